@@ -42,6 +42,7 @@ from kalender.provider.event import (
     WorkingLocation,
 )
 from kalender.provider.hooks import Hooks, hookimpl
+from kalender.provider.suggestion import Certainty, Suggestion, mail_domain
 from kalender.provider.writing import Delivery, Fields, Notify, Scope, Snapshot, WholeEvent
 
 __all__ = [
@@ -53,6 +54,7 @@ __all__ = [
     "Attendee",
     "Calendar",
     "Capabilities",
+    "Certainty",
     "Conflict",
     "Credentials",
     "Delivery",
@@ -81,6 +83,7 @@ __all__ = [
     "Scope",
     "Snapshot",
     "Status",
+    "Suggestion",
     "Throttled",
     "Unavailable",
     "Unsupported",
@@ -90,4 +93,5 @@ __all__ = [
     "WorkingLocation",
     "after_writing",
     "hookimpl",
+    "mail_domain",
 ]

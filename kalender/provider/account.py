@@ -33,6 +33,10 @@ class ProviderInfo:
     """Empty where the settings are all it takes. The first is the default."""
     redirect_host: Literal["127.0.0.1", "localhost"] = "127.0.0.1"
     """The name for this machine that the service accepts in a redirect address."""
+    guide: tuple[str, ...] = ()
+    """The steps to take at the service before an account can be added, as plain sentences."""
+    creates_calendars: bool = False
+    """`create_calendar` works."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -26,6 +26,7 @@ from kalender.provider.account import (
 )
 from kalender.provider.calendar import Calendar
 from kalender.provider.event import Event, EventRef, Listing, Window
+from kalender.provider.suggestion import Suggestion
 from kalender.provider.writing import Delivery, Fields, Notify, Scope, Snapshot, WholeEvent
 
 hookimpl = pluggy.HookimplMarker("kalender")
@@ -38,6 +39,25 @@ class Hooks:
     @_hookspec
     async def describe(self) -> ProviderInfo:
         """Say what this provider is. It should not import a heavy SDK."""
+        raise NotImplementedError
+
+    @_hookspec
+    async def recognise(self, text: str, look_up: bool) -> Suggestion | None:
+        """Claim a mail address, link or path that the owner pasted, or return None.
+
+        The host asks every provider without `look_up` first, when the hook must stay off the
+        network. Unless one's claim is `KNOWN` it asks again with it: the hook may then ask DNS and
+        the server that `text` names, for up to 10 seconds. A link may be a secret, so it goes to
+        no other host. A look-up that fails is no error.
+        """
+        raise NotImplementedError
+
+    @_hookspec
+    async def suggest_settings(self, given: Mapping[str, str]) -> Suggestion | None:
+        """Find required keys that the owner left out, from those that were `given`.
+
+        It may take 10 seconds. What was given wins, and what is found is stored as if typed.
+        """
         raise NotImplementedError
 
     @_hookspec
@@ -75,6 +95,16 @@ class Hooks:
     @_hookspec
     async def list_calendars(self, session: Any) -> Sequence[Calendar]:
         """The account's calendars as they are now. The host calls this before it lists events."""
+        raise NotImplementedError
+
+    @_hookspec
+    async def create_calendar(self, session: Any, name: str, key: str) -> Calendar:
+        """Make an empty calendar that can be written to, and return it as it is then listed.
+
+        `name` is one line of text, which no calendar of the account had when the host began.
+        `key` is 32 random-looking hex digits. A repeat with the same `name` and `key` returns the
+        calendar that the first call made.
+        """
         raise NotImplementedError
 
     @_hookspec

@@ -11,8 +11,8 @@ from kalender.series import Item, SeriesState, Service
 
 PAGE = Path(__file__).parents[2] / "docs/providers/reference.md"
 _TYPES = (
-    "Calendar Capabilities Limits Window Listing Gap Event EventRef Person Attendee Reminder "
-    "Attachment GuestPermissions WorkingLocation Fields Snapshot WholeEvent"
+    "ProviderInfo Suggestion AccountContext Calendar Capabilities Limits Window Listing Gap Event "
+    "EventRef Person Attendee Reminder Attachment GuestPermissions WorkingLocation Fields Snapshot WholeEvent"
 )
 _WORDS = ("Scope", "Notify", "Delivery", "Status", "Visibility", "Response", "Kind")
 _HEAD = """# Reference for providers
