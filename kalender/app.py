@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
+from zoneinfo import ZoneInfo
 
 from kalender import logs
 from kalender.accounts import plugins
@@ -64,7 +65,7 @@ class Gateway:
             lambda access: self.call_by_id(access).gate,
             clock,
         )
-        self.notices = Outbox(self.store, clock, lambda: self.plans.address)
+        self.notices = Outbox(self.store, clock, lambda: self.plans.address or settings.address())
         self.plans.listeners.append(self._announce)
         self.failure_watch = FailureWatch(self.accounts, self.accesses, self.notices)
         self._calls = Tasks()
@@ -77,6 +78,10 @@ class Gateway:
         await self._calls.finish()
         await self.accounts.close()
         self.store.close()
+
+    def use_time_zone(self, zone: ZoneInfo) -> None:
+        """Change the zone for every part. Accounts that are open keep theirs until reopened."""
+        self.settings.time_zone = zone
 
     def call_as(self, access: Access | None) -> Call:
         """For the owner's own use, unlogged: as themselves, or to see what an access sees."""

@@ -1,16 +1,22 @@
 """Settings, from the environment or else from `settings.toml` in the home."""
 
 import os
+import re
+import shutil
+import tempfile
 import tomllib
+from contextlib import suppress
+from datetime import datetime
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import platformdirs
-from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
+from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import (
     BaseSettings,
+    EnvSettingsSource,
     InitSettingsSource,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
@@ -20,6 +26,13 @@ from pydantic_settings import (
 from kalender.errors import OwnerError
 
 FILE_NAME = "settings.toml"
+ADDRESS_FILE = "server.url"
+"""In the home while `kalender serve` runs, with the address at which it is reached."""
+SECRETS = ("database_url", "secret_key", "metrics_token", "backup_passphrase", "feedback_url")
+"""The settings that `NAME_file` reads from a file."""
+_LOOPBACK = "127.0.0.1"
+_LARGEST_SECRET = 65_536
+_ZONE_LINE = re.compile(r"""(?im)^[ \t]*["']?(kalender_)?time_zone["']?[ \t]*=.*\n?""")
 _RETIRED = {"refresh_grace"}
 """Settings of earlier releases, which a file may still have."""
 _UTC_NAMES = {"UTC", "UCT", "Universal", "Zulu", "GMT", "GMT0", "Greenwich"}
@@ -30,34 +43,67 @@ class NoTimeZone(OwnerError):
 
 
 class _SettingsFile(TomlConfigSettingsSource):
-    """Also takes a byte-order mark, and keys that are written like their variables."""
+    """Also takes a byte-order mark, keys written like their variables, and paths from the home."""
 
     def _read_file(self, file_path: Path | Traversable) -> dict[str, Any]:
         values = tomllib.loads(file_path.read_text("utf-8-sig"))
         named = {name.lower().removeprefix("kalender_"): value for name, value in values.items()}
+        for name in SECRETS:
+            if path := named.pop(f"{name}_file", None):
+                named[f"{name}_file"] = Path(str(file_path)).parent / _expanded(str(path))
         return {name: value for name, value in named.items() if name not in _RETIRED}
 
 
 class Settings(BaseSettings):
     """Arguments beat the environment, which beats the file."""
 
-    model_config = SettingsConfigDict(env_prefix="KALENDER_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix="KALENDER_", env_ignore_empty=True)
 
     home: Path
     time_zone: ZoneInfo = ZoneInfo("UTC")
     """The default is only for work that places no event: see `with_system_zone`."""
     database_url: SecretStr | None = None
+    database_url_file: Path | None = None
     secret_key: SecretStr | None = Field(default=None, min_length=16)
+    secret_key_file: Path | None = None
+    """Where `secret_key` was read from, if from a file. The other `_file` settings are alike."""
+    backup_passphrase: SecretStr | None = None
+    backup_passphrase_file: Path | None = None
+    metrics_token: SecretStr | None = None
+    metrics_token_file: Path | None = None
+    host: str = _LOOPBACK
+    port: int = Field(default=8765, ge=0, le=65535)
     public_url: HttpUrl | None = None
     read_deadline: float = Field(default=10, gt=0, le=600)
     calls_per_minute: int = Field(default=600, gt=0)
     writes_per_hour: int = Field(default=200, ge=0)
     feedback_url: HttpUrl | None = None
+    feedback_url_file: Path | None = None
 
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
+
+    @field_validator("host")
+    @classmethod
+    def _bare(cls, host: str) -> str:
+        return host.strip("[] ") or _LOOPBACK
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_secrets(cls, values: dict[str, Any]) -> dict[str, Any]:
+        for name in SECRETS:
+            if not (given := values.get(f"{name}_file")):
+                continue
+            variable, path = f"KALENDER_{name.upper()}", _expanded(given).absolute()
+            if values.get(name):
+                raise OwnerError(
+                    f"both {variable} and {variable}_FILE are set, in the environment or in "
+                    f"{Path(values['home']) / FILE_NAME}: keep one"
+                )
+            values |= {name: read_secret(path, f"{variable}_FILE"), f"{name}_file": path}
+        return values
 
     @classmethod
     def settings_customise_sources(
@@ -70,10 +116,25 @@ class Settings(BaseSettings):
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         assert isinstance(init_settings, InitSettingsSource)
         file = Path(init_settings.init_kwargs["home"]) / FILE_NAME
+        assert isinstance(env_settings, EnvSettingsSource)
+        # Kubernetes and Docker's links set this for any service that is named kalender.
+        if (env_settings.env_vars.get("kalender_port") or "").startswith(("tcp://", "udp://")):
+            env_settings.env_vars = {**env_settings.env_vars, "kalender_port": None}
         try:
             return init_settings, env_settings, _SettingsFile(settings_cls, file)
         except (OSError, ValueError) as error:
             raise OwnerError(f"{file} cannot be read as TOML in UTF-8: {error}") from error
+
+    def address(self, port: int | None = None) -> str:
+        """Where links lead: the public URL, else `port`, the running server, or these settings."""
+        if self.public_url:
+            return str(self.public_url).rstrip("/")
+        if port is None:
+            with suppress(OSError, ValueError):
+                if running := (self.home / ADDRESS_FILE).read_text().strip():
+                    return running
+        host = _LOOPBACK if self.host in ("0.0.0.0", "::") else self.host
+        return local_address(host, self.port if port is None else port)
 
     def with_system_zone(self) -> "Settings":
         """These settings, with the system's zone unless they name one. Raises `NoTimeZone`."""
@@ -99,16 +160,78 @@ def load_settings(**given: Any) -> Settings:
         if fault["type"] == "extra_forbidden":
             known = ", ".join(Settings.model_fields)
             raise OwnerError(f"{file} has the unknown setting {name}; there are {known}") from None
+        also = f", or the content of KALENDER_{name.upper()}_FILE" if name in SECRETS else ""
         raise OwnerError(
-            f"KALENDER_{name.upper()} (or {name} in {file}) is not valid: {fault['msg']}"
+            f"KALENDER_{name.upper()} (or {name} in {file}{also}) is not valid: {fault['msg']}"
         ) from None
 
 
+def local_address(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def read_secret(path: Path, what: str) -> str:
+    """A file's text without a byte-order mark or final line breaks. An error begins with `what`."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            secret = file.read(_LARGEST_SECRET + 1)
+    except OSError as error:
+        raise OwnerError(f"{what}: {path} cannot be read ({error.strerror})") from None
+    except UnicodeError:
+        secret = "\0"
+    if "\0" in secret:
+        raise OwnerError(f"{what}: {path} is not text in UTF-8: save it as that")
+    if len(secret) > _LARGEST_SECRET:
+        raise OwnerError(f"{what}: {path} is over 64 KB, so it is not just a secret")
+    if not secret.strip():
+        raise OwnerError(f"{what}: {path} is empty")
+    return secret.rstrip("\n")
+
+
 def save_time_zone(home: Path, zone: ZoneInfo) -> None:
-    """Add the zone to a settings file that has none, or make the file."""
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (home / FILE_NAME).open("a") as file:
-        file.write(f'\ntime_zone = "{zone.key}"\n')
+    """Put the zone into the settings file, whole or not at all, and keep the rest of that.
+
+    It goes on the first line, which is outside every table and after nothing unfinished.
+    """
+    file = (home / FILE_NAME).resolve()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        old = file.read_bytes().decode("utf-8-sig") if file.exists() else ""
+        end = "\r\n" if "\r\n" in old else "\n"
+        new = f'time_zone = "{zone.key}"{end}{_ZONE_LINE.sub("", old, count=1)}'
+        tomllib.loads(new)
+        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+            draft = Path(folder) / FILE_NAME
+            draft.touch(0o600)
+            with draft.open("wb") as opened:
+                opened.write(new.encode())
+                opened.flush()
+                os.fsync(opened.fileno())
+            if old:
+                shutil.copymode(file, draft)
+            draft.replace(file)
+    except (OSError, ValueError) as error:
+        raise OwnerError(
+            f"the time zone cannot be saved in {file} ({error}): set KALENDER_TIME_ZONE"
+        ) from None
+
+
+def parse_time_zone(typed: str) -> ZoneInfo:
+    """The zone with that name or city, in any case. Raises `OwnerError`."""
+    wanted, names = "_".join(typed.lower().split()), available_timezones() - {"localtime"}
+    found = [name for name in names if name.lower() == wanted]
+    found = found or sorted(name for name in names if name.lower().endswith(f"/{wanted}"))
+    # Several zones of one city, such as Europe/Istanbul and Asia/Istanbul, are mostly the same.
+    if len({datetime(2030, 1, 1, tzinfo=ZoneInfo(name)).utcoffset() for name in found}) != 1:
+        raise OwnerError(
+            f"{typed.strip()} is no time zone's name. Give the region and its largest city, such "
+            "as Europe/Berlin, or UTC"
+        )
+    return ZoneInfo(found[-1])
+
+
+def _expanded(path: str) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  # pathlib's raises for an unknown user.
 
 
 def _system_zone() -> ZoneInfo | None:

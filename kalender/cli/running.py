@@ -4,14 +4,21 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from kalender.app import Gateway
 from kalender.cli.asking import ask, at_terminal
 from kalender.cli.output import note
 from kalender.errors import OwnerError
 from kalender.provider import ProviderError
-from kalender.settings import FILE_NAME, NoTimeZone, Settings, load_settings, save_time_zone
+from kalender.settings import (
+    FILE_NAME,
+    NoTimeZone,
+    Settings,
+    load_settings,
+    parse_time_zone,
+    save_time_zone,
+)
 
 P = ParamSpec("P")
 
@@ -53,9 +60,9 @@ def owner_settings() -> Settings:
 
 
 def _ask_for_zone() -> ZoneInfo:
-    names = {name.lower(): name for name in available_timezones() - {"localtime"}}
     while True:
-        typed = ask("Which time zone do you live in? (such as Europe/Berlin)").strip()
-        if name := names.get(typed.lower().replace(" ", "_")):
-            return ZoneInfo(name)
-        note(f"{typed} is no time zone's name. Give the region and its largest city, or UTC.")
+        typed = ask("Which time zone do you live in? (such as Europe/Berlin)")
+        try:
+            return parse_time_zone(typed)
+        except OwnerError as error:
+            note(f"{error}.")

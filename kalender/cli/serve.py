@@ -11,19 +11,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kalender.cli.addresses import LOOPBACK, port_option
-
 if TYPE_CHECKING:
     from kalender.app import Gateway
 
 
 @click.command()
-@click.option("--host", default=LOOPBACK, show_default=True, help="The address to listen on.")
-@port_option
+@click.option("--host", help="The address to listen on. By default 127.0.0.1.")
+@click.option("--port", type=click.IntRange(0, 65535), help="The port. By default 8765.")
 @click.option("--stdio", is_flag=True, help="Serve one access over standard input and output.")
 @click.option("--access", metavar="NAME", help="The access for --stdio.")
 @click.option("--demo", is_flag=True, help="Serve sample calendars from a throwaway home.")
-def serve(host: str, port: int, stdio: bool, access: str | None, demo: bool) -> None:
+def serve(host: str | None, port: int | None, stdio: bool, access: str | None, demo: bool) -> None:
     """Serve assistants and the console, and run the syncs."""
     if stdio and not (access or demo):
         raise click.UsageError("--stdio needs --access NAME: `kalender access list` has the names")

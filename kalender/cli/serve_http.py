@@ -1,34 +1,39 @@
 """Serving over HTTP, and what a first start sets up."""
 
+import asyncio
 import errno
 import ipaddress
 import os
 import signal
 import socket
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import uvicorn
 
 from kalender.accounts import setup
 from kalender.actions.owner.accesses import format_share, parse_shares
 from kalender.app import Gateway
-from kalender.cli.addresses import DEFAULT_PORT, local_address, public_address
 from kalender.cli.asking import handling
 from kalender.cli.demo import fill_demo
 from kalender.cli.output import say
 from kalender.errors import OwnerError
 from kalender.gate.access import Access
-from kalender.settings import Settings
+from kalender.settings import ADDRESS_FILE, Settings, local_address
 from kalender.store.lease import lease
 from kalender.sync.scheduler import running
 from kalender.web.app import create_app
 from kalender.web.sessions import login_link
 
 
-async def serve_http(gateway: Gateway, host: str, port: int, demo: bool) -> None:
-    with _listen(gateway.settings, host.strip("[] "), port) as listener:
-        host, port = listener.getsockname()[:2]
-        address = public_address(gateway.settings, port, host)
+async def serve_http(gateway: Gateway, host: str | None, port: int | None, demo: bool) -> None:
+    settings = gateway.settings
+    host = (host or settings.host).strip("[] ")
+    with _listen(settings, host, settings.port if port is None else port) as listener:
+        listening = local_address(*listener.getsockname()[:2])
+        address = settings.address() if settings.public_url else listening
         config = uvicorn.Config(
             create_app(gateway, address, demo=demo),
             log_config=None,
@@ -43,22 +48,52 @@ async def serve_http(gateway: Gateway, host: str, port: int, demo: bool) -> None
 
         # uvicorn passes a signal on once it has stopped. By default that would cut off the
         # writes that are under way, and leave a demo's home behind.
-        with handling(signal.SIGINT, stop), handling(signal.SIGTERM, stop):
-            await _greet(gateway, local_address(host, port), address, port, demo)
+        with (
+            handling(signal.SIGINT, stop),
+            handling(signal.SIGTERM, stop),
+            _announced(settings.home / ADDRESS_FILE, address),
+        ):
+            await _greet(gateway, listening, address, demo)
             async with gateway.tidying(), running(gateway.accounts):
                 await server.serve([listener])
+
+
+@contextmanager
+def _announced(file: Path, address: str) -> Iterator[None]:
+    """Keep the address where other processes look for it, so that their links lead here.
+
+    Of several servers the latest counts, and once that has gone another takes its place.
+    """
+
+    async def take_over() -> None:
+        while True:
+            await asyncio.sleep(2)
+            with suppress(OSError):
+                if not (file.exists() and file.stat().st_size):
+                    file.write_text(address)
+
+    with suppress(OSError):  # A full disk is for /healthz to report.
+        file.write_text(address)
+    task = asyncio.create_task(take_over())
+    try:
+        yield
+    finally:
+        task.cancel()
+        with suppress(OSError):
+            if file.read_text() == address:
+                file.unlink()
 
 
 def _listen(settings: Settings, host: str, port: int) -> socket.socket:
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (socket.gaierror, UnicodeError):
-        raise OwnerError(f"--host {host} is no address: give one such as 127.0.0.1") from None
+        raise OwnerError(f"the host {host} is no address: give one such as 127.0.0.1") from None
     # IPv4 first, since that is what most clients try for localhost.
     family, _, _, _, place = min(found, key=lambda option: option[0] != socket.AF_INET)
     if not (ipaddress.ip_address(place[0]).is_loopback or settings.public_url):
         raise OwnerError(
-            f"--host {host} would let other machines in, and kalender has to know the address "
+            f"the host {host} would let other machines in, and kalender has to know the address "
             "that they use, to refuse requests meant for any other and to run OAuth. Put it behind "
             "an HTTPS proxy or tunnel, and set KALENDER_PUBLIC_URL to that address"
         )
@@ -68,7 +103,7 @@ def _listen(settings: Settings, host: str, port: int) -> socket.socket:
         if error.errno == errno.EADDRINUSE:
             raise OwnerError(
                 f"port {port} is in use, perhaps by another `kalender serve`: stop that, or "
-                "choose another with --port"
+                "choose another with --port or KALENDER_PORT"
             ) from None
         raise OwnerError(
             f"cannot listen on {host} port {port} ({os.strerror(error.errno or 0)}): choose "
@@ -91,7 +126,7 @@ async def _first_start(gateway: Gateway) -> Access | None:
         return await gateway.accesses.create("assistant", shares)
 
 
-async def _greet(gateway: Gateway, listening: str, address: str, port: int, demo: bool) -> None:
+async def _greet(gateway: Gateway, listening: str, address: str, demo: bool) -> None:
     """Say how to get in. Others may read a log, so that gets no secret but a demo's."""
     show_secrets = demo or sys.stdout.isatty()
     if access := await (fill_demo(gateway) if demo else _first_start(gateway)):
@@ -99,8 +134,7 @@ async def _greet(gateway: Gateway, listening: str, address: str, port: int, demo
         if show_secrets:
             token = f"{await gateway.accesses.issue_token(access)} (shown only this once)"
         _welcome(access, token, address, demo)
-    option = "" if port == DEFAULT_PORT else f" --port {port}"
-    another = f"`kalender console{option}` prints"
+    another = "`kalender console` prints"
     if not show_secrets:
         console = [f"{address}/", f"{another} a login link."]
     else:

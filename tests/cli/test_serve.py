@@ -9,6 +9,7 @@ from datetime import date, timedelta
 import httpx
 
 from kalender.app import Gateway
+from kalender.settings import load_settings
 from support.command import Command
 from support.home import over_http
 from support.programs import wait_until
@@ -40,14 +41,24 @@ async def test_two_first_starts_make_one_calendar_and_log_no_secret(kalender, no
         one.process.send_signal(signal.SIGINT)
         assert one.process.wait(30) == 0
         assert not re.search("kal_|key=|Traceback", one.output + other.output)
-        assert f"kalender console --port {one.url.rpartition(':')[2]}" in one.output
+        assert "`kalender console` prints" in one.output
+        wait_until(lambda: load_settings(home=kalender.home).address() == other.url)
+
+
+def test_links_lead_to_the_running_server_or_else_to_the_port_of_the_settings(kalender):
+    kalender.home.mkdir(exist_ok=True)
+    (kalender.home / "settings.toml").write_text('host = "localhost"\nport = 9100')
+    with kalender.serving() as server:
+        assert kalender.json("console")["url"].startswith(f"{server.url}/login")
+        assert kalender.json("link", "create", "assistant")["url"].startswith(f"{server.url}/")
+    assert kalender.json("console")["url"].startswith("http://localhost:9100/login")
 
 
 def test_a_terminal_is_asked_for_the_zone_and_shown_the_secrets(kalender, terminal):
     del kalender.variables["KALENDER_TIME_ZONE"]
     kalender.variables["TZ"] = "Nowhere/Known"
     with terminal("serve", "--port", "0") as tty:
-        for typed in ("Berlin", "america/new york"):
+        for typed in ("Atlantis", "america/new york"):
             tty.expect("Which time zone")
             tty.type(f"{typed}\n")
         tty.expect("works once")
@@ -74,7 +85,8 @@ async def test_the_demo_has_all_levels_and_touches_nothing_real(tmp_path):
 def test_a_port_in_use_is_named_and_spends_no_token(kalender):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        with kalender.started("serve", "--port", port) as process:
+        kalender.variables["KALENDER_PORT"] = str(port)
+        with kalender.started("serve") as process:
             stdout, stderr = process.communicate()
     assert (process.returncode, stdout) == (1, "")
     assert stderr.startswith(f"Error: port {port} is in use")

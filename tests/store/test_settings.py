@@ -1,7 +1,9 @@
+from zoneinfo import ZoneInfo
+
 import pytest
 
 from kalender.errors import OwnerError
-from kalender.settings import load_settings
+from kalender.settings import SECRETS, load_settings, parse_time_zone, save_time_zone
 from kalender.store import Store
 
 
@@ -59,3 +61,71 @@ def test_utc_is_taken_only_where_it_was_chosen(file, monkeypatch, system, variab
         return
     with pytest.raises(OwnerError, match="set KALENDER_TIME_ZONE"):
         load_settings().with_system_zone()
+
+
+def test_the_port_that_kubernetes_sets_is_passed_over(file, monkeypatch):
+    file.write_text('port = 9000\nhost = "[::1]"')
+    monkeypatch.setenv("KALENDER_PORT", "tcp://10.0.0.11:8765")
+    assert load_settings().address() == "http://[::1]:9000"
+    monkeypatch.setenv("KALENDER_PORT", "9001")
+    assert load_settings().port == 9001
+
+
+@pytest.mark.parametrize("name", [name for name in SECRETS if name != "feedback_url"])
+def test_a_secret_comes_from_a_file(file, monkeypatch, name):
+    secret, variable = file.with_name("secret"), f"KALENDER_{name.upper()}"
+    secret.write_bytes("\ufeffa long and secret value\r\n".encode())
+    file.write_text(f'{name}_file = "secret"')
+    assert getattr(load_settings(), name).get_secret_value() == "a long and secret value"
+    assert getattr(load_settings(), f"{name}_file") == secret
+    monkeypatch.setenv(f"{variable}_FILE", str(secret.with_name("absent")))
+    with pytest.raises(OwnerError, match=f"{variable}_FILE: .*absent cannot be read"):
+        load_settings()
+    monkeypatch.setenv(variable, "another long and secret value")
+    with pytest.raises(OwnerError, match=f"both {variable} and {variable}_FILE"):
+        load_settings()
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        (b"\n", "is empty"),
+        (b"hunter2", "KALENDER_SECRET_KEY_FILE.* at least 16"),
+        ("hunter2".encode("utf-16"), "UTF-8"),
+        (b"hunter2" * 10_000, "64 KB"),
+    ],
+    ids=["empty", "short", "UTF-16", "large"],
+)
+def test_a_bad_secret_file_is_named_and_not_quoted(file, content, named):
+    file.with_name("key").write_bytes(content)
+    file.write_text('secret_key_file = "key"')
+    with pytest.raises(OwnerError, match=named) as caught:
+        load_settings()
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("before", "kept"),
+    [
+        ("port = 1 # no line break", "port = 1 # no line break"),
+        ("\ufeff# Mine\r\n[table]\r\n", "# Mine\r\n[table]\r\n"),
+        ("port = 1\nKALENDER_TIME_ZONE = 'UTC'\n# Mine", "port = 1\n# Mine"),
+    ],
+)
+def test_a_saved_zone_keeps_the_rest_of_the_file(file, before, kept):
+    file.write_bytes(before.encode())
+    file.chmod(0o640)
+    save_time_zone(file.parent, ZoneInfo("Asia/Tokyo"))
+    first, _, rest = file.read_bytes().decode().partition("\n")
+    assert (first.strip(), rest) == ('time_zone = "Asia/Tokyo"', kept)
+    assert file.stat().st_mode & 0o777 == 0o640
+    assert list(file.parent.iterdir()) == [file]
+
+
+def test_a_zone_is_found_by_its_name_or_city():
+    typed = ["utc", " america/new york", "Berlin", "istanbul"]
+    zones = ["UTC", "America/New_York", "Europe/Berlin", "Europe/Istanbul"]
+    assert [parse_time_zone(each).key for each in typed] == zones
+    for unclear in ("", "Eastern Time", "west"):
+        with pytest.raises(OwnerError, match="no time zone"):
+            parse_time_zone(unclear)
