@@ -12,7 +12,8 @@ from kalender.series import Item, SeriesState, Service
 PAGE = Path(__file__).parents[2] / "docs/providers/reference.md"
 _TYPES = (
     "ProviderInfo Suggestion AccountContext Calendar Capabilities Limits Window Listing Gap Event "
-    "EventRef Person Attendee Reminder Attachment GuestPermissions WorkingLocation Fields Snapshot WholeEvent"
+    "EventRef Person Attendee Reminder Attachment GuestPermissions WorkingLocation Fields "
+    "Snapshot WholeEvent"
 )
 _WORDS = ("Scope", "Notify", "Delivery", "Status", "Visibility", "Response", "Kind")
 _HEAD = """# Reference for providers
