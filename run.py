@@ -20,27 +20,38 @@ PYTHON = str(PROGRAMS / "python")
 CONSTRAINTS = "constraints.txt"
 
 
+def commit():
+    if not ((ROOT / ".git").exists() and shutil.which("git")):
+        return b""
+    command = ["git", "describe", "--always", "--tags", "--long"]
+    return subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True).stdout
+
+
 def set_up(testing):
     manifests = [ROOT / "pyproject.toml", *sorted(ROOT.glob("plugins/*/pyproject.toml"))]
     wanted = hashlib.sha256(os.fsencode(ROOT))
     for file in [*manifests, ROOT / CONSTRAINTS]:
         wanted.update(file.read_bytes())
+    wanted.update(commit())  # The installed version names it.
     stamp = VENV / ("installed-for-tests" if testing else "installed")
     # Its python is a link, which leads nowhere once the system's Python has been replaced.
     runs = shutil.which("python", path=PROGRAMS)
     if runs and stamp.exists() and stamp.read_text() == wanted.hexdigest():
         return
-    print("Setting up .venv; this happens once.", file=sys.stderr)
+    print("Setting up .venv; this happens once for each commit.", file=sys.stderr)
     # A first try that was interrupted, or lacked Debian's python3-venv, leaves no pip.
     if not (runs and shutil.which("pip", path=PROGRAMS)):
         venv.create(VENV, clear=not runs, with_pip=True, symlinks=os.name != "nt")
     install = ["install", "--quiet", "--constraint", CONSTRAINTS]
     packages = [f"--editable=./{file.parent.relative_to(ROOT).as_posix()}" for file in manifests]
     groups = ["--group", "dev"] if testing else []
+    options = ["--no-build-isolation", "--compile-bytecode"]
     steps = (
         ["pip", *install, "uv"],
+        # With the build tools in .venv, a new commit needs no network.
+        ["uv", "pip", *install, "hatchling", "editables", "dunamai"],
         # Where Python may not write bytecode itself, each start would take seconds without it.
-        ["uv", "pip", *install, "--compile-bytecode", *packages, *groups],
+        ["uv", "pip", *install, *options, *packages, *groups],
         ["compileall", "-q", "kalender", "plugins"],
     )
     for command in steps:

@@ -2,20 +2,35 @@
 
 import inspect
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, entry_points
+from fnmatch import fnmatch
+from importlib.metadata import EntryPoint, entry_points, version
 from typing import cast
 
 import pluggy
 
 from kalender.provider import API_VERSION, Capabilities, Hooks, ProviderError, ProviderInfo
 
+
+@dataclass(frozen=True)
+class InstallHint:
+    distributions: tuple[str, ...]
+    """The provider's own comes last."""
+    domains: tuple[str, ...] = ()
+    """Those of the mail addresses that need it."""
+
+
 INSTALL_HINTS = {
-    "caldav": "pip install ./plugins/kalender-caldav",
-    "google": "pip install ./plugins/kalender-google",
-    "icloud": "pip install ./plugins/kalender-caldav ./plugins/kalender-icloud",
-    "microsoft": "pip install ./plugins/kalender-microsoft",
+    "caldav": InstallHint(("kalender-caldav",)),
+    "google": InstallHint(("kalender-google",), ("gmail.com", "googlemail.com")),
+    "icloud": InstallHint(
+        ("kalender-caldav", "kalender-icloud"), ("icloud.com", "me.com", "mac.com")
+    ),
+    "microsoft": InstallHint(
+        ("kalender-microsoft",),
+        ("outlook.*", "hotmail.*", "live.*", "msn.com", "*.onmicrosoft.com"),
+    ),
 }
-"""Run in a clone of the project. The only place where the host names a provider."""
+"""The project's own plugins. The only place where the host names a provider."""
 
 _REQUIRED_HOOKS = ("describe", "open_account", "list_calendars", "list_events")
 _HOOKS_OF_FLAGS = {
@@ -64,6 +79,8 @@ class Provider:
             needs["recurrence"] = ("list_exceptions",)
         if self.info.login_methods:
             needs["login_methods"] = ("begin_login", "finish_login")
+        if self.info.creates_calendars:
+            needs["creates_calendars"] = ("create_calendar",)
         for flag, hooks in needs.items():
             if missing := [hook for hook in hooks if hook not in self.implemented]:
                 return self.bug(f"it declares {flag} but lacks the hooks {', '.join(missing)}")
@@ -86,22 +103,50 @@ def names() -> list[str]:
     return sorted({*installed(), *INSTALL_HINTS})
 
 
+def missing_for(typed: str) -> str | None:
+    """The provider that a mail address or link most likely needs, if that is not installed."""
+    domain = "" if "/" in typed else typed.rpartition("@")[2].lower()
+    known = (n for n, h in INSTALL_HINTS.items() if any(fnmatch(domain, d) for d in h.domains))
+    name = next(known, "caldav")
+    return None if name in installed() else name
+
+
 def import_plugin(name: str) -> object:
     point = installed().get(name)
     if point is None and name in INSTALL_HINTS:
-        raise PluginError(
-            f"the provider {name} is not installed: in a clone, run `{INSTALL_HINTS[name]}`"
-        )
+        raise PluginError(f"the provider {name} is not installed: {_install_hint(name)}")
     if point is None:
         known = ", ".join(sorted(installed().keys() | INSTALL_HINTS.keys()))
         raise PluginError(
             f"there is no provider {name}: there are {known}. `kalender providers` says what "
             "each is for"
         )
+    if name in INSTALL_HINTS:
+        _check_version(name, point)
     try:
         return point.load()
     except Exception as error:
         raise PluginError(f"the provider {name} fails to import: {error!r}") from error
+
+
+def _check_version(name: str, point: EntryPoint) -> None:
+    """The project's own plugins are tested only with the host of their own commit."""
+    if point.dist and point.dist.name in INSTALL_HINTS[name].distributions:
+        own, host = point.dist.version, version("kalender-mcp")
+        if own.partition("+")[0] != host.partition("+")[0]:
+            raise PluginError(
+                f"the provider {name} is at {own} and kalender at {host}, but they are upgraded "
+                f"together: {_install_hint(name)}"
+            )
+
+
+def _install_hint(name: str) -> str:
+    """It also names the project's plugins that are there, so that all end at one version."""
+    from kalender.installation import plugin_hint  # It would slow every start.
+
+    there = {point.dist.name for point in installed().values() if point.dist}
+    wanted = [h for n, h in INSTALL_HINTS.items() if n == name or h.distributions[-1] in there]
+    return plugin_hint(sorted({each for hint in wanted for each in hint.distributions}))
 
 
 async def load(plugin: object) -> Provider:

@@ -97,7 +97,7 @@ async def test_every_installed_provider_loads_under_its_own_name():
 
 def test_a_missing_provider_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr("kalender.accounts.plugins.installed", dict)
-    with pytest.raises(PluginError, match=r"pip install \./plugins/kalender-google"):
+    with pytest.raises(PluginError, match=r"install .*/plugins/kalender-google"):
         import_plugin("google")
 
 

@@ -153,7 +153,8 @@ def test_providers_names_keys_flags_and_what_is_missing(kalender, monkeypatch):
     assert "write" in listed["local"]["flags"]
     assert "write" not in listed["feed"]["flags"]
     assert [key["name"] for key in listed["caldav"]["keys"] if key["secret"]] == ["password"]
-    assert "pip install ./plugins/kalender-google" in kalender("providers")
+    assert "/plugins/kalender-google" in listed["google"]["problem"]
+    assert "the provider google is not installed" in kalender("providers")
 
 
 def test_doctor_really_reads_each_calendar(kalender, folders):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -153,7 +154,8 @@ async def test_a_git_url_installs_the_host_alone_and_with_plugins(source, tmp_pa
 def test_server_json_describes_this_release():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     server = json.loads((ROOT / "server.json").read_text())
+    git_version = runpy.run_path(str(ROOT / "git_version.py"))
     (package,) = server["packages"]
-    assert server["version"] == package["version"] == project["version"]
+    assert server["version"] == package["version"] == git_version["LAST_RELEASE"]
     assert package["identifier"] == project["name"] in project["scripts"]
     assert len(server["description"]) <= 100
