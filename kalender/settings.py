@@ -26,6 +26,7 @@ from pydantic_settings import (
 from kalender.errors import OwnerError
 
 FILE_NAME = "settings.toml"
+SHORTEST_KEY = 16
 ADDRESS_FILE = "server.url"
 """In the home while `kalender serve` runs, with the address at which it is reached."""
 SECRETS = ("database_url", "secret_key", "metrics_token", "backup_passphrase", "feedback_url")
@@ -64,7 +65,7 @@ class Settings(BaseSettings):
     """The default is only for work that places no event: see `with_system_zone`."""
     database_url: SecretStr | None = None
     database_url_file: Path | None = None
-    secret_key: SecretStr | None = Field(default=None, min_length=16)
+    secret_key: SecretStr | None = Field(default=None, min_length=SHORTEST_KEY)
     secret_key_file: Path | None = None
     """Where `secret_key` was read from, if from a file. The other `_file` settings are alike."""
     backup_passphrase: SecretStr | None = None

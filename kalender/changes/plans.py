@@ -72,8 +72,8 @@ class Plans:
     ) -> None:
         """`gate_of` gives the gate of an access's id, and for an empty one the owner's."""
         self.store = PlanStore(store, clock)
-        self.address = str(settings.public_url or "http://127.0.0.1:8765")
-        """Where the console is. A process that serves it puts its own address here."""
+        self.address = ""
+        """Where this process serves the console, if it does."""
         self.listeners: list[Callable[[Plan], Awaitable[None]]] = []
         """Each is told once of an access's plan that begins to wait, and of one that is made."""
         self._settings = settings
@@ -87,7 +87,7 @@ class Plans:
 
     def url_of(self, plan: Plan) -> str:
         page = f"pending/{plan.id}" if plan.state == "pending" else "changes"
-        return f"{self.address.rstrip('/')}/{page}"
+        return f"{self.address or self._settings.address()}/{page}"
 
     async def make(
         self,

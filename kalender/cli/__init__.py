@@ -41,6 +41,7 @@ _MODULES = {
     "doctor": "doctor",
     "backup": "home",
     "restore": "home",
+    "rotate-key": "home",
     "reset-key": "home",
 }
 

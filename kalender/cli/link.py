@@ -5,7 +5,7 @@ import click
 from kalender.actions.owner.accesses import create_link, usable_access
 from kalender.app import Gateway
 from kalender.cli import output
-from kalender.cli.addresses import port_option, public_address
+from kalender.cli.addresses import port_option
 from kalender.cli.output import json_option, note, print_json, say
 from kalender.cli.running import with_gateway
 from kalender.errors import OwnerError
@@ -21,10 +21,10 @@ def link() -> None:
 @port_option
 @json_option
 @with_gateway
-async def create(gateway: Gateway, name: str, port: int, as_json: bool) -> None:
+async def create(gateway: Gateway, name: str, port: int | None, as_json: bool) -> None:
     """Make an access's link, and show it once. An earlier one stops working."""
     access = usable_access(gateway.accesses, name)
-    url = await create_link(gateway.accesses, access, public_address(gateway.settings, port))
+    url = await create_link(gateway.accesses, access, gateway.settings.address(port))
     if as_json:
         print_json({"url": url})
     else:

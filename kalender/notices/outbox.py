@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from sqlalchemy import Executable, LargeBinary, delete, insert, literal, select, update
+from sqlalchemy import Executable, delete, insert, literal, select, update
 
 from kalender import logs
 from kalender.errors import OwnerError
 from kalender.notices import sending
 from kalender.store import Store, new_id
 from kalender.store.lease import LeaseTaken, lease
+from kalender.store.tables.columns import Sealed
 from kalender.store.tables.notices import notices, receivers
 
 Kind = Literal["pending", "write", "failure"]
@@ -128,7 +129,7 @@ class Outbox:
             lines = [_as_text(notice.text), notice.link or self.console()]
             lines += map(_as_text, notice.content if receiver.content else ())
             message = self._store.vault.seal((_as_text(notice.title), "\n".join(lines)))
-            values = literal(new_id()), literal(self._clock()), literal(message, LargeBinary)
+            values = literal(new_id()), literal(self._clock()), literal(message, Sealed)
             row = select(receivers.c.id, *values).where(receivers.c.id == receiver.id)
             statements.append(
                 insert(notices).from_select(["receiver", "id", "time", "message"], row)

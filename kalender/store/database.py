@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -17,11 +16,15 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 from kalender.errors import OwnerError
 from kalender.settings import Settings
 from kalender.store.engine import connect, lock_sqlite
+from kalender.store.key import SecretKey
 from kalender.store.migrations import migrate
 from kalender.store.tables.core import facts
-from kalender.store.vault import KeyLost, Vault, create_key_file
+from kalender.store.vault import Vault, fingerprint
 
 T = TypeVar("T")
+
+_KEY_RECORD = select(facts.c.value).where(facts.c.name == "key")
+_KEY_RECORD_HELD = _KEY_RECORD.with_for_update(read=True)
 
 
 class StoreError(OwnerError):
@@ -38,8 +41,8 @@ def new_id() -> str:
 
 class Store:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self.key_file = settings.home / "secret.key"
+        self.key = SecretKey(settings)
+        self._vault: Vault | None = None
         try:
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             settings.home.chmod(0o700)
@@ -82,24 +85,35 @@ class Store:
         """An INSERT with the `on_conflict_…` methods, which both dialects have."""
         return import_module(f"sqlalchemy.dialects.{self.engine.dialect.name}").insert(table)
 
-    @cached_property
+    async def drop_old_pages(self) -> None:
+        """Overwrite what SQLite's file and journal still hold of earlier transactions."""
+
+        def checkpoint() -> None:
+            with self.explained(), self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+        if self._is_sqlite:
+            await asyncio.get_running_loop().run_in_executor(self._writers, checkpoint)
+
+    @property
     def vault(self) -> Vault:
         """Loaded at first use and until that works, so a key that is put back needs no restart."""
-        stored = select(facts.c.value).where(facts.c.name == "key")
-        in_use = self.read(stored)
-        vault = Vault(self._secret(may_create=not in_use))
-        if not in_use:
-            with self._transaction() as db:
-                first = self.upsert(facts).values(name="key", value=vault.fingerprint)
-                db.execute(first.on_conflict_do_nothing())
-                in_use = db.execute(stored).all()
-        if in_use[0].value != vault.fingerprint:
-            raise self._key_lost("is not the one that this database was sealed with")
-        return vault
+        if self._vault is None:
+            record = self._key_record()
+            vault = Vault(secret := self.key.matching(record), self.check_key)
+            vault.change_key(secret, record)
+            self._vault = vault
+        return self._vault
+
+    def secret(self) -> str:
+        """The key that the database is sealed with now."""
+        return self.key.matching(self._key_record())
 
     def check_key(self) -> None:
-        """Raise `KeyLost` unless the key is the right one."""
-        _ = self.vault
+        """Raise `KeyLost` unless this process has the right key, or can load it."""
+        # In this order, a record that was read just before a rotation is not taken for news.
+        if self.vault.key_record != (record := self._key_record()):
+            self._follow_key(self.vault, record)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -120,21 +134,23 @@ class Store:
         with self.explained(), self.engine.begin() as connection:
             if self._is_sqlite:
                 lock_sqlite(connection, waited)
+            # Held to the end, so that no rotation passes over what is sealed here.
+            record = connection.scalar(_KEY_RECORD_HELD)
+            if self._vault and record:
+                self._follow_key(self._vault, record)
             yield connection
 
-    def _secret(self, may_create: bool) -> str:
-        if self._settings.secret_key:
-            return self._settings.secret_key.get_secret_value().strip()
-        try:
-            if may_create and not self.key_file.exists():
-                create_key_file(self.key_file)
-            return self.key_file.read_text("utf-8-sig", "replace").strip()
-        except OSError as error:
-            raise self._key_lost(f"cannot be read ({error.strerror})") from error
+    def _follow_key(self, vault: Vault, record: str) -> None:
+        """Load the new key if another process has rotated it."""
+        if record != vault.key_record:
+            vault.change_key(self.key.matching(record), record)
 
-    def _key_lost(self, what: str) -> KeyLost:
-        key = "KALENDER_SECRET_KEY" if self._settings.secret_key else f"the key {self.key_file}"
-        return KeyLost(
-            f"{key} {what}: put the right key back, in that file or in KALENDER_SECRET_KEY. "
-            "If it is gone for good, run `kalender reset-key`"
-        )
+    def _key_record(self) -> str:
+        """A new database takes the key that is there, or a new one."""
+        if not (rows := self.read(_KEY_RECORD)):
+            value = fingerprint(self.key.read_or_create())
+            first = self.upsert(facts).values(name="key", value=value)
+            with self._transaction() as db:
+                db.execute(first.on_conflict_do_nothing())
+                rows = db.execute(_KEY_RECORD).all()
+        return str(rows[0].value)

@@ -75,7 +75,9 @@ class _Scheduler:
                     run = Run(self._accounts, sync, look_back=look_back, progress=writing)
                     report = await run.carry_out()
                     if report.error and report.error != sync.error:
-                        logs.warn("a sync failed", subject=sync.name, reason=report.error)
+                        logs.warn(
+                            "a sync failed", subject=sync.name, reason="`kalender doctor` says why"
+                        )
                     self._accounts.written.set()  # A write may have come in the meantime.
         except LeaseTaken:
             pass

@@ -1,9 +1,11 @@
 import asyncio
+import io
 import json
+import os
 import shutil
 from datetime import timedelta
 from pathlib import Path
-from zipfile import ZipFile
+from zipfile import ZipFile, is_zipfile
 
 import pytest
 from sqlalchemy import select, text
@@ -89,6 +91,46 @@ def test_to_postgresql_and_back(kalender, backup, change_id, fresh, postgres_url
     assert "Undone: create Tea" in server("undo", change_id)
 
 
+def test_a_passphrase_encrypts_it_and_a_pipe_carries_it(kalender, change_id, fresh, tmp_path):
+    kalender("rotate-key", "--yes")
+    written = kalender.invoke("backup", "-", env={"KALENDER_BACKUP_PASSPHRASE": "caf\u00e9 noir"})
+    data = written.stdout_bytes
+    assert "It is encrypted" in written.stderr
+    assert b"secret.key" not in data and not is_zipfile(io.BytesIO(data))
+
+    fresh("doctor")
+    before = rows(fresh), files(fresh)
+    (tmp_path / "phrase").write_text("cafe\u0301 noir\r\n")
+    right = {"KALENDER_BACKUP_PASSPHRASE_FILE": str(tmp_path / "phrase")}
+    for given, variables, cause in (
+        (data, {}, "KALENDER_BACKUP_PASSPHRASE"),
+        (data, {"KALENDER_BACKUP_PASSPHRASE": "cafe noir"}, "not the backup's passphrase"),
+        (data[:-1], right, "damaged"),
+        (data[:40], right, "damaged"),
+        (b"", right, "damaged"),
+    ):
+        assert cause in fresh.fails("restore", "-", input=given, env=variables)
+    assert (rows(fresh), files(fresh)) == before
+    assert fresh.json("restore", "-", input=data, env=right)["home"] == str(fresh.home)
+    assert (rows(fresh), files(fresh)) == (rows(kalender), files(kalender))
+    assert "Undone: create Tea" in fresh("undo", change_id)
+
+
+def test_a_terminal_is_asked_for_the_passphrase(kalender, folders, terminal, fresh, tmp_path):
+    with terminal("backup", tmp_path / "b") as typing:
+        for question in ("passphrase for the backup", "Repeat"):
+            typing.expect(question)
+            typing.type("open sesame\n")
+        typing.expect("It is encrypted")
+        assert "sesame" not in typing.shown
+    kalender.variables = fresh.variables
+    with terminal("restore", tmp_path / "b") as typing:
+        typing.expect("backup's passphrase")
+        typing.type("open sesame\n")
+        typing.expect("Restored")
+    assert "mine/health" in fresh("calendars")
+
+
 def test_an_older_backup_is_migrated(backup, tmp_path, database_url, monkeypatch):
     folder = shutil.copytree(Path(migrations.__file__).parent, tmp_path / "migrations")
     (folder / "versions/9999_later.py").write_text(
@@ -110,6 +152,7 @@ def test_nothing_is_overwritten(kalender, backup):
     assert "not empty" in kalender.fails("restore", backup)
     assert "--force" in kalender.fails("backup", backup)
     assert "outside" in kalender.fails("backup", kalender.home / "secret.key", "--force")
+    assert "no regular file" in kalender.fails("backup", os.devnull, "--force")
     assert "was not written" in kalender.fails("backup", backup.parent / "missing/backup.zip")
     assert (rows(kalender), files(kalender), backup.read_bytes()) == before
 
@@ -150,7 +193,8 @@ def test_a_failure_at_the_last_step_takes_the_files_back(backup, fresh, monkeypa
 
 
 def test_restored_settings_never_lead_to_the_old_database(backup, fresh, tmp_path):
-    altered(backup, {"settings.toml": f'\ufeffDATABASE_URL = "sqlite:///{tmp_path}/old.db"\r\n'})
+    old = f'DATABASE_URL = "sqlite:///{tmp_path}/old.db"\r\nsecret_key_file = "{tmp_path}/gone"'
+    altered(backup, {"settings.toml": f"\ufeff{old}"})
     assert "commented out" in fresh("restore", backup)
     assert [access["name"] for access in fresh.json("access", "list")] == ["claude"]
 

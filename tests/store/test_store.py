@@ -73,20 +73,20 @@ def test_processes_that_start_together_end_up_with_one_schema_and_one_key(settin
 def test_only_the_owner_can_read_the_home_and_the_key(store, settings):
     store.vault.digest("x")
     assert settings.home.stat().st_mode & 0o777 == 0o700
-    assert store.key_file.stat().st_mode & 0o777 == 0o600
+    assert store.key.file.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_lost_key_is_not_replaced_and_works_again_once_put_back(store, settings):
-    sealed, key = store.vault.seal({"password": "x"}), store.key_file.read_text()
-    store.key_file.unlink()
+    sealed, key = store.vault.seal({"password": "x"}), store.key.file.read_text()
+    store.key.file.unlink()
     with closing(Store(settings)) as later:
         with pytest.raises(KeyLost, match="reset-key"):
             later.vault.unseal(sealed)
-        assert not store.key_file.exists()
-        store.key_file.write_text("another key entirely")
+        assert not store.key.file.exists()
+        store.key.file.write_text("another key entirely")
         with pytest.raises(KeyLost, match="not the one"):
             later.vault.unseal(sealed)
-        store.key_file.write_text(f"\ufeff{key.strip()}\r\n")
+        store.key.file.write_text(f"\ufeff{key.strip()}\r\n")
         assert later.vault.unseal(sealed) == {"password": "x"}
 
 

@@ -1,5 +1,6 @@
 """Restoring a backup to an empty home, whole or not at all."""
 
+import io
 import json
 import re
 import shutil
@@ -15,19 +16,23 @@ from sqlalchemy.exc import IntegrityError, InvalidRequestError
 from kalender.errors import OwnerError
 from kalender.settings import Settings
 from kalender.store import migrations
+from kalender.store.backup.passphrase import decrypt, is_encrypted
 from kalender.store.backup.tables import load_tables
 from kalender.store.backup.writing import FORMAT
 from kalender.store.database import Store
 from kalender.store.tables import metadata
 
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError)
-_DATABASE_URL = re.compile(rb"""(?im)^(?=[ \t]*["']?(kalender_)?database_url\b)""")
+_OF_THE_OLD_HOME = re.compile(
+    rb"""(?im)^[ \t]*["']?(?:kalender_)?(database_url(?:_file)?|secret_key_file)\b"""
+)
 
 
-async def restore_backup(settings: Settings, file: Path) -> list[str]:
+async def restore_backup(settings: Settings, backup: bytes, passphrase: str) -> list[str]:
     """Returns what the owner should know of the restored settings."""
     try:
-        with ZipFile(file) as archive:
+        zipped = decrypt(backup, passphrase) if is_encrypted(backup) else backup
+        with ZipFile(io.BytesIO(zipped)) as archive:
             revision = _revision(archive)
             _check_key(settings, archive)
             with (
@@ -48,7 +53,7 @@ async def restore_backup(settings: Settings, file: Path) -> list[str]:
                 return notes
     except (*_DAMAGE, IntegrityError, InvalidRequestError):
         raise OwnerError(
-            f"{file} is damaged or was not written by `kalender backup`, so nothing was restored"
+            "the file is damaged or was not written by `kalender backup`, so nothing was restored"
         ) from None
 
 
@@ -65,7 +70,8 @@ def _check_key(settings: Settings, archive: ZipFile) -> None:
     key = archive.read("secret.key").decode("utf-8-sig", "replace").strip()
     if settings.secret_key and settings.secret_key.get_secret_value().strip() != key:
         raise OwnerError(
-            "KALENDER_SECRET_KEY is not the backup's key: unset it, and the backup's is used"
+            "the key in the settings (KALENDER_SECRET_KEY or its _FILE) is not the backup's: "
+            "unset it, and the backup's is used"
         )
 
 
@@ -93,11 +99,13 @@ def _stage(archive: ZipFile, settings: Settings, staged: Path) -> list[str]:
         _write_private(staged / "secret.key", archive.read("secret.key"))
     if "settings.toml" not in archive.namelist():
         return []
-    # Left as it is, that line would lead the new home back to the old database.
-    text, found = _DATABASE_URL.subn(
-        b"# ", archive.read("settings.toml").removeprefix(b"\xef\xbb\xbf")
-    )
-    notes = ["The database_url in the backup's settings is commented out."] if found else []
+    # Left as they are, those lines would lead the new home back to the old database and key.
+    stored = archive.read("settings.toml").removeprefix(b"\xef\xbb\xbf")
+    text = _OF_THE_OLD_HOME.sub(rb"# \g<0>", stored)
+    notes = [
+        f"The {name.decode().lower()} in the backup's settings is commented out."
+        for name in _OF_THE_OLD_HOME.findall(stored)
+    ]
     if (settings.home / "settings.toml").exists():
         _write_private(staged / "settings.restored.toml", text)
         return [

@@ -1,5 +1,6 @@
 """Writing a backup."""
 
+import io
 import json
 import os
 import tempfile
@@ -8,40 +9,43 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from kalender.errors import OwnerError
-from kalender.settings import Settings
 from kalender.store import migrations
+from kalender.store.backup.passphrase import encrypt
 from kalender.store.backup.tables import dump_tables
 from kalender.store.database import Store
 
 FORMAT = 1
 
 
-def write_backup(settings: Settings, store: Store, file: Path) -> None:
+def make_backup(home: Path, store: Store, passphrase: str | None) -> bytes:
+    """Made in memory, so that with a passphrase the key touches no disk in the clear."""
+    key, stream = store.secret(), io.BytesIO()
+    with ZipFile(stream, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
+        manifest = {"format": FORMAT, "revision": migrations.HEAD}
+        archive.writestr("manifest.json", json.dumps(manifest))
+        archive.writestr("secret.key", f"{key}\n")
+        with store.explained():
+            dump_tables(store.engine, archive)
+        _add(archive, home, home / "settings.toml")
+        _add(archive, home, home / "calendars")
+    if store.secret() != key:
+        raise OwnerError("the key was rotated while the backup was made: try again")
+    return encrypt(stream.getvalue(), passphrase) if passphrase else stream.getvalue()
+
+
+def save_backup(backup: bytes, file: Path) -> None:
     """`file` appears whole or not at all, readable only by its owner."""
-    home = settings.home
-    if file.resolve().is_relative_to(home.resolve()):
-        raise OwnerError(f"a backup has to outlast the home: put it outside {home}")
-    store.check_key()
-    given = settings.secret_key
-    key = given.get_secret_value().encode() if given else store.key_file.read_bytes()
     try:
         with tempfile.TemporaryDirectory(dir=file.parent, prefix=".kalender-") as folder:
             draft = Path(folder, "backup")
             draft.touch(0o600)
             with draft.open("r+b") as stream:
-                with ZipFile(stream, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
-                    manifest = {"format": FORMAT, "revision": migrations.HEAD}
-                    archive.writestr("manifest.json", json.dumps(manifest))
-                    archive.writestr("secret.key", key)
-                    with store.explained():
-                        dump_tables(store.engine, archive)
-                    _add(archive, home, home / "settings.toml")
-                    _add(archive, home, home / "calendars")
+                stream.write(backup)
                 stream.flush()
                 os.fsync(stream.fileno())
             draft.replace(file)
     except OSError as error:
-        raise OwnerError(f"{file} was not written: {error}") from error
+        raise OwnerError(f"{file} was not written: {error.strerror}") from error
 
 
 def _add(archive: ZipFile, home: Path, path: Path) -> None:

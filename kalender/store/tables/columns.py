@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from sqlalchemy import Column, Double, ForeignKey, LargeBinary, MetaData, Text
+from sqlalchemy import Column, Dialect, Double, ForeignKey, LargeBinary, MetaData, Text
+from sqlalchemy.types import TypeDecorator
+
+from kalender.store.vault import Ciphertext
 
 metadata = MetaData(
     naming_convention={
@@ -34,6 +37,15 @@ def moment(name: str, *, nullable: bool = False, **options: Any) -> Column[float
     return Column(name, Double, nullable=nullable, **options)
 
 
+class Sealed(TypeDecorator[bytes]):
+    """JSON, encrypted by the vault with the key that holds when the row is written."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: bytes | None, dialect: Dialect) -> bytes | None:
+        return value.under_present_key() if isinstance(value, Ciphertext) else value
+
+
 def sealed(name: str, *, nullable: bool = False) -> Column[bytes]:
-    """JSON, encrypted by the vault."""
-    return Column(name, LargeBinary, nullable=nullable)
+    return Column(name, Sealed, nullable=nullable)

@@ -4,6 +4,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Double,
     ForeignKey,
     Index,
     Integer,
@@ -27,6 +28,8 @@ accounts = Table(
     text("addresses"),
     # Changes with the settings or a new login, so that every process opens the account anew.
     text("revision"),
+    # When one of its calendars was last read. Each process adds what it knows now and then.
+    moment("last_success", nullable=True),
 )
 
 calendars = Table(
@@ -185,6 +188,19 @@ access_log = Table(
     # How many writes the call counts as. Null is one.
     Column("parts", Integer),
     Index(None, "access", "time"),
+)
+
+# Totals for /metrics. Unlike the log's they never shrink, and all processes add to them.
+call_counts = Table(
+    "call_counts",
+    metadata,
+    text("access_name", primary_key=True),
+    text("tool", primary_key=True),
+    text("outcome", primary_key=True),
+    # The upper bound of these calls' durations, as Prometheus writes it.
+    text("bucket", primary_key=True),
+    Column("calls", BigInteger, nullable=False),
+    Column("seconds", Double, nullable=False),
 )
 
 feedback = Table(

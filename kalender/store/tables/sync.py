@@ -66,5 +66,6 @@ source_writes = Table("source_writes", metadata, belongs_to("syncs", "sync"), se
 
 def noting_write(calendar: str, sealed_id: bytes) -> Insert:
     """The statement that tells the syncs from a calendar which of its events was written."""
-    rows = select(syncs.c.id, literal(sealed_id)).where(syncs.c.source == calendar, ~syncs.c.paused)
+    event = literal(sealed_id, source_writes.c.event.type)
+    rows = select(syncs.c.id, event).where(syncs.c.source == calendar, ~syncs.c.paused)
     return source_writes.insert().from_select(["sync", "event"], rows)

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from kalender.errors import OwnerError
 from kalender.store import Store
 from kalender.store.tables.web import form_results as results
-from kalender.store.vault import Vault
+from kalender.store.vault import Vault, fingerprint
 from kalender.web.expiry import is_current
 
 KEPT_SECONDS = 3600
@@ -33,11 +33,11 @@ class Results:
         While another request or process is at it, this waits for that one's answer.
         """
         vault = Vault(secret)
-        this = results.c.id == vault.fingerprint
+        this = results.c.id == fingerprint(secret)
         for _ in range(_WAIT_SECONDS * 10):
             if response := self.find(secret):
                 return response, False
-            if await self._claim(vault.fingerprint):
+            if await self._claim(fingerprint(secret)):
                 break
             await asyncio.sleep(0.1)
         else:
@@ -54,7 +54,7 @@ class Results:
     def find(self, secret: str) -> Response | None:
         vault = Vault(secret)
         current = is_current(results.c.expires, self._clock(), KEPT_SECONDS)
-        query = select(results.c.response).where(results.c.id == vault.fingerprint, current)
+        query = select(results.c.response).where(results.c.id == fingerprint(secret), current)
         for row in self._store.read(query.where(results.c.response.is_not(None))):
             status, headers, body = vault.unseal(row.response)
             response = Response(body, status)

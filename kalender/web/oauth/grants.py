@@ -102,8 +102,8 @@ class Grants:
         give them again without storing them.
         """
         vault = self._store.vault
-        token = f"kal_{vault.digest('next token', used)}"
-        refresh = f"{_family(used)}.{vault.digest('next refresh token', used)}"
+        token = f"kal_{vault.secret_digest('next token', used)}"
+        refresh = f"{_family(used)}.{vault.secret_digest('next refresh token', used)}"
         first = grant.refresh == token_hash(used) and await self._replace(grant, token, refresh)
         if not (first or self._just_used(grant, used)):
             await self._end_as_reused(grant)

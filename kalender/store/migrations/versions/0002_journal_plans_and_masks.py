@@ -16,6 +16,7 @@ def upgrade() -> None:
     _notices()
     _shares()
     _console()
+    _metrics()
 
 
 def _journal() -> None:
@@ -172,4 +173,17 @@ def _console() -> None:
             ["calendar"], ["calendars.id"], name="fk_calendar_colours_calendar", ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("calendar", name="pk_calendar_colours"),
+    )
+
+
+def _metrics() -> None:
+    op.add_column("accounts", sa.Column("last_success", sa.Double()))
+    op.create_table(
+        "call_counts",
+        sa.Column("access_name", sa.Text(), primary_key=True),
+        sa.Column("tool", sa.Text(), primary_key=True),
+        sa.Column("outcome", sa.Text(), primary_key=True),
+        sa.Column("bucket", sa.Text(), primary_key=True),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
     )
