@@ -1,0 +1,218 @@
+"""Connecting the assistants on this machine, by an entry in each client's own file."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import platformdirs
+
+from kalender.actions.owner.machine import launch
+from kalender.actions.owner.machine.client_file import ClientFile, Entry
+from kalender.actions.owner.machine.known_clients import CLIENTS, Client, Server, named
+from kalender.errors import OwnerError
+from kalender.gate.access import Access
+from kalender.gate.accesses import Accesses
+from kalender.settings import Settings
+
+__all__ = ["CLIENTS", "Client", "named"]
+
+ENTRY_NAME = "kalender"
+
+_BEARER = re.compile(r"Bearer (kal_[\w-]+)")
+_TABLES = ("env", "headers", "http_headers")
+_TRANSPORT = ("type", "command", "args", "url", "httpUrl")
+_ONLY_STDIO = ("env", "env_vars", "envFile", "cwd")
+_ONLY_HTTP = ("headers", "http_headers", "env_http_headers", "bearer_token_env_var")
+
+
+class Gateway(Protocol):
+    """What is used here of the open home."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def accesses(self) -> Accesses: ...
+
+
+@dataclass(frozen=True)
+class Outcome:
+    file: Path
+    changed: bool
+    said: list[str] = field(default_factory=list)
+    """Sentences for the owner."""
+    backup: Path | None = None
+
+
+@dataclass(frozen=True)
+class Connection:
+    """Where a client's entry leads."""
+
+    access: str | None = None
+    """An access of this home, which may be gone."""
+    token: str | None = None
+    """Its working token, if the entry uses HTTP."""
+    foreign: str | None = None
+    """What else it leads to, if kalender may not replace it unasked."""
+
+
+def installed() -> list[Client]:
+    return [client for client in CLIENTS if client.installed]
+
+
+def connected_as(gateway: Gateway, client: Client) -> str | None:
+    """The access of this home to which the client's entry leads, if it has a readable one."""
+    try:
+        return _connection(gateway, ClientFile(client.file(), client.key, ENTRY_NAME).entry).access
+    except OwnerError:
+        return None
+
+
+def stdio_server(client: Client, access: Access, variables: dict[str, str]) -> Server:
+    words = [*launch.program(), "serve", "--stdio", "--access", access.name]
+    for text in [*words, *variables.values()]:
+        if client.expands and (found := re.search(client.expands, text)):
+            raise OwnerError(
+                f"{client.title} would take {found[0]} in {text} for a variable: use a name "
+                "without that, or --http"
+            )
+    return {"command": words[0], "args": words[1:], "env": variables}
+
+
+def http_server(address: str, token: str) -> Server:
+    return {"url": f"{address}/mcp", "headers": {"Authorization": f"Bearer {token}"}}
+
+
+async def write(
+    gateway: Gateway,
+    client: Client,
+    access: Access,
+    *,
+    address: str | None = None,
+    name: str = ENTRY_NAME,
+    force: bool = False,
+) -> Outcome:
+    """Make the client's entry lead to the access: over stdio, or over HTTP to `address`."""
+    file = ClientFile(client.file(), client.key, name)
+    was = _connection(gateway, file.entry, address)
+    if was.foreign and not force:
+        raise OwnerError(
+            f"{file.path} is left alone: its entry {name} leads to {was.foreign}. `kalender "
+            "connect` adds a second one with --name NAME, or replaces it with --force"
+        )
+    kept = {} if was.foreign else file.entry or {}
+
+    def entry_for(server: Server) -> Entry:
+        entry = _merged(kept, client.entry(server))
+        if entry != file.entry:
+            file.content_with(entry)  # It fails before a token is issued or a secret saved.
+        return entry
+
+    said = []
+    if address:
+        token = was.token if was.access == access.name else None
+        if token is None:
+            entry_for(http_server(address, "none"))
+            token = await gateway.accesses.issue_token(access)
+        entry = entry_for(http_server(address, token))
+        said.append("It has a token of its own, and needs `kalender serve` running.")
+    else:
+        environment = launch.environment(gateway.settings, http=False)
+        entry = entry_for(stdio_server(client, access, environment.with_secret_files()))
+        said += environment.save_secrets()
+    exposed = bool(address) and file.others_may_read
+    if entry == file.entry and not exposed:
+        done = f"{client.title} is already connected as {access.name}, in {file.path}."
+        return Outcome(file.path, False, [done, *said])
+    if exposed:
+        said.append("Because of the token, only you can read the file from now on.")
+    if was.foreign or was.access not in (None, access.name):
+        said.append(f"The entry led to {was.foreign or f'the access {was.access}'} before.")
+    if not client.installed:
+        said.append(f"{client.title} was not found on this machine, so its folder is new.")
+    backup = file.save(entry, private=bool(address))
+    done = f"{client.title} is connected as {access.name}, in {file.path}."
+    return Outcome(file.path, True, [done, *said, *_afterwards(client, backup)], backup)
+
+
+def remove(
+    gateway: Gateway,
+    client: Client,
+    access: str | None = None,
+    *,
+    name: str = ENTRY_NAME,
+    force: bool = False,
+) -> Outcome:
+    """Take the entry out, if it leads to this home and, where one is named, to that access."""
+    file = ClientFile(client.file(), client.key, name)
+    if file.entry is None:
+        return Outcome(file.path, False, [f"{file.path} has no entry {name}."])
+    was = _connection(gateway, file.entry)
+    other = access and was.access and was.access.casefold() != access.strip().casefold()
+    if (was.foreign or other) and not force:
+        raise OwnerError(
+            f"{file.path} is left alone: its entry {name} leads to "
+            f"{was.foreign or f'the access {was.access}'}. --force removes it all the same"
+        )
+    backup = file.save(None, private=False)
+    said = [f"The entry {name} is removed from {file.path}."]
+    if was.token:
+        said.append(f"Its token works until you rotate or revoke the access {was.access}.")
+    return Outcome(file.path, True, [*said, *_afterwards(client, backup)], backup)
+
+
+def _afterwards(client: Client, backup: Path | None) -> list[str]:
+    return [
+        *([f"The file as it was is in {backup}."] if backup else []),
+        f"Restart {client.title}.",
+    ]
+
+
+def _connection(gateway: Gateway, entry: Entry | None, address: str | None = None) -> Connection:
+    if not entry:
+        return Connection()
+    text, arguments = json.dumps(entry, default=str), entry.get("args")
+    if bearer := _BEARER.search(text):
+        if access := gateway.accesses.authenticate(bearer[1]):
+            return Connection(access.name, bearer[1])
+        # A token that was rotated away says nothing of whose it was, but the address does.
+        if any(f'"{own}/mcp"' in text for own in (address, gateway.settings.address()) if own):
+            return Connection()
+        return Connection(foreign="another kalender server")
+    words = [str(word) for word in arguments] if isinstance(arguments, list) else []
+    started = re.search(r"(?:^|\0)serve\0(?=.*--stdio).*--access[\0=]([^\0]+)", "\0".join(words))
+    if not started:
+        return Connection(foreign="another server")
+    given = _table(entry, "env").get("KALENDER_HOME") or platformdirs.user_data_dir(
+        "kalender", False
+    )
+    home = Path(str(given)).expanduser()
+    if not os.path.exists(home):  # noqa: PTH110
+        return Connection()  # The home has moved.
+    if home.samefile(gateway.settings.home):
+        return Connection(started[1])
+    return Connection(foreign=f"the home {home}")
+
+
+def _merged(old: Entry, new: Entry) -> Entry:
+    """The new entry, with the owner's own keys of the old one, where its transport has them."""
+    dropped = (*_TRANSPORT, *(_ONLY_HTTP if "command" in new else _ONLY_STDIO))
+    merged = {key: value for key, value in old.items() if key not in dropped} | new
+    if "type" in old and ("command" in old) == ("command" in new):
+        merged.setdefault("type", old["type"])
+    for key in _TABLES:
+        if key in new:
+            # An earlier zone would override the one that now comes from the file or the system.
+            stale = {"KALENDER_TIME_ZONE", "AUTHORIZATION"}
+            stale |= {name.removesuffix("_FILE") for name in new[key]} - set(new[key])
+            own = {name: value for name, value in _table(old, key).items() if name not in stale}
+            merged[key] = own | new[key]
+    return merged
+
+
+def _table(entry: Entry, key: str) -> dict[str, Any]:
+    table = entry.get(key)
+    return table if isinstance(table, dict) else {}
