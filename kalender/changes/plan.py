@@ -1,7 +1,8 @@
 """A plan: requests that are checked together, may wait for approval, and are made whole."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
@@ -11,6 +12,7 @@ from kalender.changes.journal import KEPT_SECONDS, seal, unseal
 from kalender.changes.request import Request
 from kalender.errors import Refusal
 from kalender.store import ID, Store
+from kalender.store.lease import lease
 from kalender.store.tables.core import accesses, calendars, changes, plans
 
 PlanKind = Kind | Literal["move", "plan", "sync"]
@@ -170,7 +172,25 @@ class PlanStore:
     async def decide(self, plan: Plan) -> bool:
         """Give a plan that waits this state, reason and parts. False if it no longer waits."""
         waiting = update(plans).where(plans.c.id == plan.id, *self._waiting())
-        return bool(await self._store.write(waiting.values(self._row(plan))))
+        async with self._deciding() if plan.kind == "sync" else nullcontext():
+            return bool(await self._store.write(waiting.values(self._row(plan))))
+
+    async def carry_out(self, plan: Plan, work: Callable[[], Awaitable[None]]) -> bool:
+        """Do what a request for a sync asks. False if it no longer waits.
+
+        It waits until `work` is done, so one that is cut off can be approved again.
+        """
+        this = plans.c.id == plan.id
+        async with self._deciding():
+            if not self._store.read(select(plans.c.id).where(this, *self._waiting())):
+                return False
+            await work()
+            applied = self._row(replace(plan, state="applied"))
+            await self._store.write(update(plans).where(this).values(applied))
+            return True
+
+    def _deciding(self) -> AbstractAsyncContextManager[None]:
+        return lease(self._store, "requests for syncs", wait=60)
 
     async def set_state(self, plan: Plan, state: PlanState) -> None:
         await self._store.write(update(plans).where(plans.c.id == plan.id).values(state=state))

@@ -88,8 +88,10 @@ async def new_session(gateway: Gateway, root: str) -> str:
     return await _new_key(gateway, "session", root)
 
 
-def is_logged_in(gateway: Gateway, session: str) -> bool:
-    return bool(gateway.store.read(select(keys).where(_valid(gateway, "session", session))))
+def is_logged_in(gateway: Gateway, session: str, within: float = SESSION_SECONDS) -> bool:
+    """With `within`, only if the login was at most that many seconds ago."""
+    recent = keys.c.expires >= gateway.clock() + SESSION_SECONDS - within
+    return bool(gateway.store.read(select(keys).where(_valid(gateway, "session", session), recent)))
 
 
 async def log_out(gateway: Gateway, session: str) -> None:

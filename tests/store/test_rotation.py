@@ -79,7 +79,8 @@ async def test_everything_keeps_working_in_a_running_server_and_a_new_one(tmp_pa
         assert [name for name, value in held if value[:28] in on_disk] == []
 
         await assistant.undo_change(change_id=renamed["change_id"])
-        assert len(contents(store, new_key)) > len(stored)
+        await assistant.send_feedback(message="And is so still", category="other")
+        assert ("feedback.message", "'And is so still'") in contents(store, new_key)
 
     await asyncio.to_thread(kalender, "rotate-key", "--yes")
     async with open_home(tmp_path, start=MONDAY, extra_plugins={"toy": toy}, **database) as home:

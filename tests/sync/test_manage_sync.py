@@ -56,6 +56,32 @@ async def test_it_is_offered_with_the_permission_and_is_small(scene, assistant):
     assert len(json.dumps([tool.name, tool.description, tool.input_schema])) < 750
 
 
+async def test_an_approval_that_is_cut_off_goes_on_waiting(scene, assistant, monkeypatch):
+    change_id, begun = await ask(assistant, "create"), asyncio.Event()
+    plans, add = scene.home.gateway.plans, manage.add
+    record = pending.find_pending(plans, scene.accounts.directory, change_id)
+
+    async def slowly(*arguments, **options):
+        begun.set()
+        await asyncio.sleep(0.1)
+        return await add(*arguments, **options)
+
+    monkeypatch.setattr(manage, "add", slowly)
+    approving = asyncio.create_task(approve(scene, change_id))
+    await begun.wait()
+    approving.cancel()
+    await asyncio.wait([approving])
+    assert (plans.store.get(change_id).state, manage.find(scene.accounts)) == ("pending", [])
+
+    begun.clear()
+    approving = asyncio.create_task(approve(scene, change_id))
+    await begun.wait()
+    with pytest.raises(OwnerError, match="it is approved"):
+        await pending.reject(plans, record)
+    await approving
+    assert len(manage.find(scene.accounts)) == 1
+
+
 async def test_each_change_waits_for_the_owner(scene, assistant, work):
     async def states():
         listed = await assistant.manage_sync(action="list", source="", level=None)

@@ -103,11 +103,12 @@ async def reject(plans: Plans, record: PendingRecord, reason: str = "") -> None:
 
 
 async def _approve_sync(call: Call, plan: Plan) -> None:
-    await call.plans.decide(replace(plan, state="applied"))
+    requests = call.plans.store
     try:
-        await syncs.carry_out(call, plan.arguments)
-    except (Refusal, ProviderError, OwnerError) as error:
-        await call.plans.store.set_state(plan, "stale" if isinstance(error, Refusal) else "pending")
+        if not await requests.carry_out(plan, lambda: syncs.carry_out(call, plan.arguments)):
+            raise NotPending(requests.get(plan.id))
+    except Refusal:
+        await requests.decide(replace(plan, state="stale"))
         raise
 
 

@@ -10,6 +10,7 @@ from kalender.web.console import (
     finding,
     history,
     login,
+    maintenance,
     notices,
     pending,
     syncs,
@@ -52,6 +53,10 @@ _PAGES: dict[str, tuple[Handler, dict[str, Handler]]] = {
     "/notices": (
         notices.show,
         {"": notices.add, "/test": notices.send_test, "/remove": notices.remove},
+    ),
+    "/maintenance": (
+        maintenance.show,
+        {"/backup": maintenance.download_backup, "/key": maintenance.rotate_key},
     ),
     "/log": (history.log, {}),
     "/changes": (
