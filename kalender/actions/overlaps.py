@@ -150,7 +150,15 @@ def _overlaps(show: _Shown, of: Written, events: list[_Placed]) -> Overlaps:
         begun = bisect_left(starts, end)
         return begun > 0 and latest_end[begun - 1] > start
 
-    colliding = [(c, found) for c, found in others if c.blocks_time(found) and collides(found)]
+    whose = {
+        "",
+        fold(of.calendar.known.of or ""),
+    }  # The owner's time, and that calendar's person's.
+    colliding = [
+        (c, found)
+        for c, found in others
+        if fold(c.known.of or "") in whose and c.is_busy(found) and collides(found)
+    ]
     entries = _once_each(show, of.calendar, colliding, window)
     same_times = [(c, found) for c, found in others if _span(found, window) == spans[0]]
     alike = [

@@ -108,6 +108,8 @@ async def test_someone_else_s_calendar_counts_only_where_they_are_asked_for(home
     assert await free_from(await home.assistant("toy/mine=busy"), "Sam") == []
     assert await free_from(await home.assistant("toy/sam=busy")) == []
     assert codes(await assistant.create_event(title="x", calendar_id="toy/mine", **HOUR)) == []
+    for_sam = await assistant.create_event(title="y", calendar_id="toy/sam", **HOUR)
+    assert {entry["title"] for entry in for_sam["warnings"][0]["entries"]} == {"Choir", "x"}
 
     toy["sam"]["broken.ics"] = b"nonsense"
     home.clock.advance(61)
