@@ -36,12 +36,12 @@ async def authorize_path(site, **described):
 
 @pytest.fixture
 def neighbour():
-    """Another web server on loopback: its address, and the headers of each request that it got."""
+    """Another web server on loopback: its address, and each request's path and headers."""
     received = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            received.append(self.headers)
+            received.append((self.path, self.headers))
             self.send_response(200)
             self.send_header("Content-Type", "text/html")
             self.end_headers()
@@ -66,7 +66,7 @@ async def test_no_other_port_gets_the_cookie_or_its_path(home, site, tab, neighb
         await page.goto(address + path)
         assert await page.evaluate("localStorage.length + document.cookie") == "0"
     assert len(received) >= 6
-    assert not [headers for headers in received if "cookie" in headers or secret in str(headers)]
+    assert not [headers for _, headers in received if "cookie" in headers or secret in str(headers)]
     await page.goto(f"{site}/log")
     await expect(page.get_by_role("heading", name="Access log")).to_be_visible()
 
@@ -211,45 +211,40 @@ async def test_the_keyboard_alone_will_do(home, site, tab, calendars, quick_hash
     await expect(tab.get_by_role("dialog")).to_contain_text("Thu 7 Mar 2030, 08:00 to 09:00")
 
 
-async def click_twice(page, name):
-    """As with a slow line: the server has acted on the first click, whose answer never arrives."""
-    sent, second = [], asyncio.Event()
-
-    async def lose_the_first(route):
-        if route.request.method == "POST":
-            sent.append(route.request.post_data)
-            if len(sent) == 1:
-                await route.fetch(max_redirects=0)
-                await page.context.clear_cookies(name="kalender-said")
-                await route.fulfill(status=204)
-                second.set()
-                return
-        await route.fallback()
-
-    await page.route("**/*", lose_the_first)
-    await button(page, name).click(no_wait_after=True)
-    await second.wait()
-    await button(page, name).click()
-    await page.unroute("**/*")
-    assert len(sent) == 2
+async def click_twice(page, name, gap=0.3):
+    """Click, and again after `gap` seconds, on a line that takes 200 ms for each request."""
+    line = await page.context.new_cdp_session(page)
+    await button(page, name).scroll_into_view_if_needed()
+    box = await button(page, name).bounding_box()
+    slow = {"offline": False, "latency": 200, "downloadThroughput": -1, "uploadThroughput": -1}
+    await line.send("Network.enable")
+    await line.send("Network.emulateNetworkConditions", slow)
+    async with page.expect_event("load"):
+        for pause in (gap, 0):
+            await page.mouse.click(box["x"] + 9, box["y"] + 9)
+            await asyncio.sleep(pause)
+    await line.detach()
 
 
 async def test_a_second_click_and_back_give_the_first_result(home, site, tab, neighbour):
-    await tab.goto(await login_link(home.gateway, site))
-    await click_twice(tab, "Open the console")
-    await tab.get_by_role("link", name="Accounts", exact=True).click()
-    await tab.get_by_role("link", name="local").click()
+    (client, received), gaps = neighbour, (0.1, 0.3)
+    for gap in gaps:
+        await tab.goto(await login_link(home.gateway, site))
+        await click_twice(tab, "Open the console", gap)
+        await expect(button(tab, "Log out")).to_be_visible()
+    await tab.goto(f"{tab.url}providers/local")
     await tab.get_by_label("Account name").fill("mine")
     await click_twice(tab, "Add the account")
     await expect(tab.get_by_role("status")).to_contain_text("mine is connected")
 
-    asking = await authorize_path(site, redirect_uris=[f"{neighbour[0]}/callback"])
+    asking = await authorize_path(site, redirect_uris=[f"{client}/callback"])
     await tab.goto(site + asking)
     await tab.get_by_label("Name", exact=True).press("Enter")
     await expect(tab.get_by_role("alert")).to_contain_text("Nothing is shared")
     await tab.get_by_role("radio", name="title").check()
     await click_twice(tab, "Allow")
-    await tab.wait_for_url(f"{neighbour[0]}/callback?code=*")
+    await tab.wait_for_url(f"{client}/callback?code=*")
+    assert [path for path, _ in received if "code=" in path] == [tab.url.removeprefix(client)]
     assert len(home.gateway.accesses.all()) == 1
     for _ in range(2):
         await tab.go_back()

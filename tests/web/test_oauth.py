@@ -175,6 +175,21 @@ async def test_a_second_use_ends_the_grant(shared):
     assert error(await client.refresh(third)) == "invalid_grant"
 
 
+async def test_a_consent_sent_again_gets_a_code_of_its_own_for_the_same_access(home, client):
+    async def send(**other):
+        form = {"request": sealed, "decision": "new", "name": "A", "share_later": "on", "once": "1"}
+        return await client.owner.submit("/consent", form | other)
+
+    sealed, accesses = client.query(await client.authorize())["request"], home.gateway.accesses
+    answers = [*await asyncio.gather(send(), send()), await send()]
+    grants = [(await client.trade(client.query(each)["code"])).json() for each in answers]
+    (access,) = accesses.all()
+    assert [accesses.authenticate(each["access_token"]).id for each in grants] == [access.id] * 3
+    assert "You have answered" in (await send(once="another tab")).text
+    await accesses.revoke(access)
+    assert client.query(await send())["error"] == "access_denied"
+
+
 async def test_racing_processes_trade_a_code_only_once(shared):
     client, other = shared
     code = await client.code()

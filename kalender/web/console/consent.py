@@ -10,7 +10,7 @@ from itertools import count
 from mcp.server.auth.handlers.authorize import AuthorizationHandler
 from mcp.server.auth.provider import RegistrationError, construct_redirect_uri
 from mcp.shared.auth import OAuthClientInformationFull
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from kalender.actions.owner.accesses import usable_access
 from kalender.errors import OwnerError
@@ -60,25 +60,34 @@ async def show(request: ConsoleRequest) -> Response:
         name=_unused(_name(client), {a.name for a in accesses}),
         form=new_form(request),
     )
-    response.headers["Content-Security-Policy"] = POLICY_WITH_OPEN_FORMS
+    response.headers["Content-Security-Policy"] = f"{POLICY_WITH_OPEN_FORMS}; script-src 'self'"
     return response
 
 
 async def decide(request: ConsoleRequest) -> Response:
+    """Decide once. The same form sent again leads to the client again, with a code of its own.
+
+    The first code may or may not have arrived, and a client that traded it twice would end its
+    grant.
+    """
     server = _server(request)
     _, asked = server.awaiting_consent(request.value("request"))
 
-    async def answer() -> Response:
-        given = {"error": "access_denied"}
-        if request.value("decision") in ("new", "existing"):
-            given = {"code": await server.grants.begin(await _chosen_access(request), asked)}
-        back = str(asked.redirect_uri)
-        return request.redirect(
-            construct_redirect_uri(back, **given, state=asked.state, iss=server.issuer)
-        )
+    async def decision() -> Response:
+        allowed = request.value("decision") in ("new", "existing")
+        return JSONResponse([request.form_digest, allowed and (await _chosen_access(request)).id])
 
-    response, first = await request.site.results.once(_decision_secret(request), answer)
-    return response if first else await show(request)
+    kept, _ = await request.site.results.once(_decision_secret(request), decision)
+    form, access_id = json.loads(bytes(kept.body))
+    if form != request.form_digest:
+        return await show(request)
+    given = {"error": "access_denied"}
+    if access := access_id and request.gateway.accesses.active(access_id):
+        given = {"code": await server.grants.begin(access, asked)}
+    back = str(asked.redirect_uri)
+    return request.redirect(
+        construct_redirect_uri(back, **given, state=asked.state, iss=server.issuer)
+    )
 
 
 async def _chosen_access(request: ConsoleRequest) -> Access:

@@ -90,6 +90,7 @@ async def _once(request: ConsoleRequest, act: Handler) -> Response:
 
     A page that `act` answers with is kept and led to, so that reloading and Back send no form.
     Of a failure only the error and the input are kept, and the page around them is drawn anew.
+    A redirect to another site has a code that works once, so for a repeat `act` is asked again.
     """
     if not request.value("once"):
         return await act(request)
@@ -104,9 +105,9 @@ async def _once(request: ConsoleRequest, act: Handler) -> Response:
             return Response(json.dumps(failure), _FAILED)
 
     name = request.form_digest
-    response, _ = await request.site.results.once(_result_secret(request, name), outcome)
-    if "location" in response.headers:
-        return response
+    response, first = await request.site.results.once(_result_secret(request, name), outcome)
+    if led_to := response.headers.get("location"):
+        return response if first or led_to.startswith("/") else await act(request)
     query = urlencode({**request.http.query_params, "result": name})
     return request.redirect(f"{request.path}?{query}")
 

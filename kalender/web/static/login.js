@@ -1,5 +1,5 @@
-// The console's only script. localStorage, unlike a cookie, belongs to one port, so it holds the
-// secret path below which this browser has the console, and the page that a login should lead to.
+// localStorage, unlike a cookie, belongs to one port, so it holds the secret path below which this
+// browser has the console, and the page that a login should lead to.
 
 const query = new URLSearchParams(location.search);
 const LINK_MILLISECONDS = 15 * 60 * 1000;
