@@ -1,17 +1,24 @@
-"""Sample calendars around today, shared at the three levels."""
+"""Sample calendars around today, shared at the three levels, in a throwaway home."""
 
+import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from tempfile import TemporaryDirectory
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
+
+from filelock import FileLock, Timeout
 
 from kalender.accounts import setup
 from kalender.actions.owner.accesses import parse_shares
 from kalender.app import Gateway
 from kalender.gate.access import Access
-from kalender.settings import NoTimeZone, Settings, load_settings
+from kalender.settings import ADDRESS_FILE, NoTimeZone, Settings, load_settings
 
+_LOCK_FILE = "demo.lock"
+_KEPT_SETTINGS = ("time_zone", "public_url", "host", "port", "log_level", "log_format")
 _OWNER = "alice@example.com"
 _SHARES = ("demo/work=details,change", "demo/family=title", "demo/health=busy")
 _WEEKLY = "RRULE:FREQ=WEEKLY"
@@ -97,17 +104,43 @@ _CALENDARS = {
 
 @contextmanager
 def throwaway_settings() -> Iterator[Settings]:
-    """A temporary home's. Nothing in the environment leads to the real database, key or webhook."""
-    defaults = {
-        name: field.default
-        for name, field in Settings.model_fields.items()
-        if name not in ("home", "time_zone", "public_url")
-    }
-    with TemporaryDirectory(prefix="kalender-demo-") as home:
-        settings = load_settings(home=home, **defaults)
-        with suppress(NoTimeZone):  # Samples are right in any zone.
-            settings = settings.with_system_zone()
-        yield settings
+    """Those of a temporary home, which `running_demos` finds until the block ends."""
+    with TemporaryDirectory(prefix=_home_prefix()) as home, FileLock(Path(home, _LOCK_FILE)):
+        yield _settings_of(Path(home))
+
+
+def running_demos() -> dict[str, Settings]:
+    """The demos that this user serves in place of the present home, by their address."""
+    found, user = {}, os.getuid() if hasattr(os, "getuid") else 0
+    for home in Path(gettempdir()).glob(f"{_home_prefix()}*"):
+        with suppress(OSError):  # It has no address, or has just stopped.
+            if home.lstat().st_uid == user and _is_locked(home / _LOCK_FILE):
+                address = (home / ADDRESS_FILE).read_text()
+                found[address] = _settings_of(home)
+    return found
+
+
+def _home_prefix() -> str:
+    real = os.fsencode(os.environ.get("KALENDER_HOME", ""))
+    return f"kalender-demo-{hashlib.sha256(real).hexdigest()[:8]}-"
+
+
+def _is_locked(file: Path) -> bool:
+    """False for the home that a killed demo has left behind."""
+    try:
+        with FileLock(file, timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+def _settings_of(home: Path) -> Settings:
+    """Nothing in the environment leads to the real database, key or webhook."""
+    defaults = {n: f.default for n, f in Settings.model_fields.items() if n not in _KEPT_SETTINGS}
+    settings = load_settings(**defaults | {"home": home})
+    with suppress(NoTimeZone):  # Samples are right in any zone.
+        settings = settings.with_system_zone()
+    return settings
 
 
 async def fill_demo(gateway: Gateway) -> Access:

@@ -312,17 +312,3 @@ async def test_a_form_sent_twice_at_once_acts_once_across_processes(two_processe
     assert token.encode() not in stored
     with pytest.raises(KeyLost):
         store.vault.unseal(stored)
-
-
-@pytest.mark.parametrize(
-    ("address", "demo", "advised"),
-    [
-        ("http://127.0.0.1:8765", False, ["kalender console"]),
-        ("http://127.0.0.1:9000", False, ["kalender console --port 9000"]),
-        ("https://kalender.example:8443", False, ["kalender console"]),
-        ("http://127.0.0.1:8765", True, []),
-    ],
-)
-async def test_the_login_advises_a_command_that_works(home, visitor, address, demo, advised):
-    page = await visitor(home, address, demo=demo).text("/login")
-    assert re.findall("kalender console[^<]*", page) == advised

@@ -51,7 +51,7 @@ class Site:
     logins: ProviderLogins
     results: Results
     demo: bool
-    """Its home is a throwaway one, which no command reaches."""
+    """Its home is a throwaway one, which only `kalender console` reaches."""
 
 
 @dataclass
