@@ -5,9 +5,11 @@ import json
 import shutil
 from pathlib import Path
 
+import httpx
 import pytest
 
 from kalender.actions.feedback import all_feedback
+from kalender.actions.owner import pending
 from kalender.sync import manage
 from kalender.web import sessions
 from support.command import Command
@@ -43,6 +45,26 @@ async def check(path, release, **settings):
             entry for entry in await month(assistant) if entry["calendar_id"] == "life/calendar"
         ]
         assert life == expected["after_undo"]
+        if "narrow" in expected:
+            await check_narrow(home, expected["narrow"])
+
+
+async def check_narrow(home, expected):
+    gateway, careful = home.gateway, home.connected("careful")
+    assert gateway.notices.with_url("json://127.0.0.1:9/stored").on == ("failure",)
+    calendars = await careful.list_calendars()
+    assert calendars["preferences"] == expected["preferences"]
+    assert calendars["window"]["to"].startswith("2030-03-24")
+    assert await month(careful) == expected["entries"]
+    async with home.served() as address, httpx.AsyncClient() as http:
+        feed = (await http.get(address + expected["link"])).text
+    assert [line for line in feed.splitlines() if line.startswith("UID:")] == expected["uids"]
+
+    undo = await careful.refusal("undo_change", change_id=expected["plan_id"])
+    for change_id in (json.loads(undo.text)["change_id"], expected["pending_id"]):
+        request = pending.find_pending(gateway.plans, gateway.accounts.directory, change_id)
+        await pending.approve(gateway.call_by_id, request)
+    assert [entry.get("title") for entry in await month(careful)] == ["Waited", None]
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
@@ -54,5 +76,6 @@ async def test_its_home_opens(tmp_path, release):
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 async def test_its_backup_restores(tmp_path, release, database_url):
     database = {"database_url": database_url} if database_url else {}
-    await asyncio.to_thread(Command(tmp_path, **database), "restore", release / "backup.zip")
+    kalender = Command(tmp_path, backup_passphrase="stored passphrase", **database)
+    await asyncio.to_thread(kalender, "restore", *release.glob("backup.*"))
     await check(tmp_path, release, **database)
