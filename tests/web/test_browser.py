@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shutil
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
@@ -12,12 +13,15 @@ from mcp import Client
 from mcp.client.oauth import BrowserAuth, OAuthError
 from mcp.client.streamable_http import streamable_http_client
 from playwright.async_api import expect
+from sqlalchemy import insert
 
-from kalender.actions.owner.accesses import format_share
+from kalender.actions.owner.accesses import create_link, format_share
 from kalender.actions.preferences import set_preferences
 from kalender.gate.masks import EVERY, Mask
+from kalender.store.tables.core import access_log
 from kalender.sync import manage
 from kalender.web.sessions import login_link, set_password
+from support.home import HOUR
 from support.toy import event_file
 
 MARKUP = """<img src=x id=planted>"'><b id=planted>"""
@@ -325,7 +329,10 @@ async def test_an_access_is_narrowed_on_a_phone_beside_its_week(home, page, cale
         assert (await http.get(link)).status_code == 404
 
 
-async def test_a_sync_is_previewed_and_its_error_stays_in_its_form(home, page, calendars):
+async def test_a_sync_is_previewed_before_it_shows_more(home, page, calendars, tmp_path):
+    def levels():
+        return [sync.rules.level for sync in manage.find(home.gateway.accounts)]
+
     await page.get_by_role("link", name="Syncs").click()
     await page.get_by_label("Source").select_option("me/family")
     await page.get_by_label("Target").select_option("me/work")
@@ -341,7 +348,133 @@ async def test_a_sync_is_previewed_and_its_error_stays_in_its_form(home, page, c
     assert manage.find(home.gateway.accounts) == []
     await button(page, "Add the sync").click()
     await expect(page.get_by_role("status")).to_contain_text("The sync is added")
-    assert [sync.rules.level for sync in manage.find(home.gateway.accounts)] == ["title"]
+    assert levels() == ["title"]
+
+    await page.get_by_role("link", name="Manage").click()
+    await button(page, "Run now").click()
+    await page.get_by_label("Copies show").select_option("details")
+    await button(page, "Save").click()
+    await expect(page.get_by_role("status")).to_contain_text("Swimming Pool")
+    assert levels() == ["title"]
+    await button(page, "Save").click()
+    await expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert levels() == ["details"]
+    await page.get_by_label("Copies show").select_option("busy")
+    await button(page, "Save").click()
+    await expect(page.locator("option[selected][value=busy]")).to_have_count(1)
+    assert levels() == ["busy"], "showing less needs no preview"
+
+    await button(page, "Run now").click()
+    await expect(page.locator(".heading .tag")).to_have_text("ok")
+    shutil.rmtree(tmp_path / "calendars/family")
+    home.clock.advance(61)
+    await button(page, "Preview").click()
+    await expect(page.get_by_role("status")).to_contain_text("cannot be read")
+    await expect(page.locator(".heading .tag")).to_have_text("failing")
+
+
+async def test_a_removed_accounts_copies_go_with_it_or_later(home, page, calendars, tmp_path):
+    def copies():
+        return len(list((tmp_path / "calendars/diary").glob("*.ics"))) - 1
+
+    accounts, root = home.gateway.accounts, page.url
+    for name in ("club", "choir"):
+        (source,) = await home.add_account("local", name)
+        await (await home.assistant(f"{name}=details,create")).create_event(title=name, **HOUR)
+        (sync,) = await manage.add(accounts, source, calendars["me/diary"], manage.Rules())
+        await manage.run(accounts, sync)
+    assert copies() == 2
+    for name, keep in ("club", False), ("choir", True):
+        await page.goto(f"{root}accounts/{name}")
+        await button(page, "Remove…").click()
+        await expect(page.get_by_role("dialog")).to_contain_text("wrote to me/diary are deleted")
+        await page.get_by_label("Keep the copies").set_checked(keep)
+        await button(page, "Remove").click()
+        await expect(page.get_by_role("status")).to_contain_text("removed")
+        assert copies() == 1
+    await page.get_by_role("link", name="Syncs", exact=True).click()
+    await page.get_by_label("Look in").select_option("me/diary")
+    await button(page, "Count them").click()
+    await expect(page.get_by_role("status")).to_contain_text("Leftover copies: 1")
+    assert copies() == 1
+    await button(page, "Delete them").click()
+    await expect(page.get_by_role("status")).to_contain_text("Copies deleted: 1")
+    assert copies() == 0
+
+
+async def test_calendars_come_and_go_and_no_dead_right_is_given(
+    home, site, page, calendars, tmp_path
+):
+    async def colours():
+        await page.goto(f"{root}accesses/new")
+        dots = "all => all.map(c => [c.innerText, getComputedStyle(c, ':before').backgroundColor])"
+        return dict(await page.locator(".share .calendar").evaluate_all(dots))
+
+    accesses, root = home.gateway.accesses, page.url
+    before = await colours()
+    people = await accesses.create("People", home.shares(["me/work=busy"]))
+    url = await create_link(accesses, people, site)
+    (feed,) = await home.add_account("feed", "holidays", url=url)
+    after = await colours()
+    assert before.items() < after.items()
+    assert len(set(after.values())) == 4
+
+    share = page.get_by_role("group", name=feed.calendar_id)
+    await share.get_by_role("radio", name="details").check()
+    await expect(share.locator(".permissions label")).to_have_text(["private"])
+    await share.get_by_label("private").evaluate("box => { box.value = 'create' }")  # A stale page.
+    await share.get_by_label("private").check()
+    await page.get_by_label("Name", exact=True).fill("Helper")
+    await button(page, "Make the access").click()
+    await button(page, "Issue a token").wait_for()
+    assert accesses.named("Helper").shares[feed.id].permissions == set()
+    await accesses.set_expiry(accesses.named("Helper"), home.clock() - 1)
+    await button(page, "Issue a token").click()
+    await expect(page.get_by_role("alert")).to_contain_text("has expired")
+    assert not re.search("kal_|kalender access", await page.content())
+
+    await home.assistant("me/diary=busy")
+    for name in ("family", "diary"):
+        shutil.rmtree(tmp_path / "calendars" / name)
+    home.clock.advance(61)
+    await page.goto(root)
+    await expect(page.locator(".note", has_text="me/family")).to_contain_text("Do not take its")
+    for path in ("accesses/new", "syncs", "changes", "preferences", "accounts", "accesses"):
+        await page.goto(root + path)
+        assert "me/family" not in await page.content(), f"{path}: gone, and nobody misses it"
+        assert await page.get_by_text("unreadable", exact=True).count() == (path == "accounts")
+    await expect(page.get_by_text("me/diary (gone from its account)").first).to_be_visible()
+
+
+async def test_the_log_offers_all_that_it_holds(home, page):
+    quiet, root = await home.gateway.accesses.create("quiet", []), page.url
+    await home.connected("quiet").refusal("search_events", query="x")
+    await home.gateway.accesses.revoke(quiet)
+    home.clock.advance(3000)
+    now = home.clock()
+    call = {"access": "", "access_name": "busy", "tool": "list_calendars", "calendars": ""}
+    call |= {"outcome": "ok", "writes": False}
+    newer = [call | {"id": str(n), "time": now - n} for n in range(2050)]
+    await home.gateway.store.transact(lambda db: db.execute(insert(access_log), newer))
+    rows = page.locator("tbody tr")
+    await page.goto(f"{root}log?before=1")
+    await expect(page.get_by_text("There is no older call")).to_be_visible()
+    for name, choice in (
+        ("Access", "quiet"),
+        ("Tool", "search_events"),
+        ("Outcome", "invalid_argument"),
+        ("Outcome", "any refusal"),
+    ):
+        await page.get_by_label(name, exact=True).select_option(label=choice)
+        async with page.expect_navigation():
+            await button(page, "Filter").click()
+        await expect(rows).to_contain_text(["quiet"])
+        assert await rows.count() == 1
+        await page.get_by_label(name, exact=True).select_option("")
+    await page.goto(f"{root}log?access=busy&before={now - 1900.5}")
+    await expect(rows).to_have_count(100)
+    await page.get_by_role("link", name="Older calls").click()
+    await expect(rows).to_have_count(49)
 
 
 async def test_a_forced_run_asks_and_is_not_repeated_by_a_reload(home, page, calendars, tmp_path):

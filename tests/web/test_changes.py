@@ -13,7 +13,7 @@ from kalender.provider import Diverged
 from kalender.web.sessions import login_link
 from support.command import Command
 from support.home import BERLIN, HOUR, open_home
-from support.toy import Toy, month, week
+from support.toy import Toy, month, vevent, week
 
 
 @pytest.fixture
@@ -66,12 +66,24 @@ async def test_a_series_is_compared_with_a_series(owner, assistant, scope):
     assert zone == {"Time zone": ["Europe/Berlin", "Europe/Paris"]}
 
 
+async def test_a_conflict_tells_of_a_series_that_another_app_edited(owner, toy, assistant):
+    (event,) = await week(assistant)
+    made = await assistant.update_event(event_id=event["event_id"], scope="occurrence", title="A")
+    series = toy["work"]["Review.ics"].replace(b"Room 1", b"Roof", 1)
+    stamp = b"LAST-MODIFIED:20400101T000000Z\r\nSUMMARY:Review"
+    toy["work"]["Review.ics"] = series.replace(b"SUMMARY:Review", stamp)
+    place = {"place": f"change-{made['change_id']}"}
+    page = (await owner.submit(f"/changes/undo?id={made['change_id']}", place)).text
+    assert re.search(r"(?s)may have been edited.*?<del>Room 1</del>.*?<ins>Roof<", page)
+
+
 async def test_an_undo_names_what_the_event_now_overlaps(owner, assistant):
     (event,) = await week(assistant)
     deleted = await assistant.delete_event(event_id=event["event_id"], scope="occurrence")
     await assistant.create_event(title="Dentist", **HOUR)
     page = await owner.submit(f"/changes/undo?id={deleted['change_id']}", follow_redirects=True)
     assert "It now overlaps Dentist (Mon 4 Mar 2030, 09:00 to 10:00)" in page.text
+    assert "undone already" in (await owner.submit(f"/changes/undo?id={deleted['change_id']}")).text
 
 
 async def test_an_unfinished_change_is_undone_by_force(home, assistant, stuck, page):
@@ -102,12 +114,50 @@ async def test_a_long_list_is_filtered_and_keeps_its_place(home, assistant, page
     assert len(await card.inner_text()) < 400
     await card.get_by_role("button", name="Undo").click()
     await expect(card.get_by_role("status")).to_be_in_viewport()
+    (club,) = await home.add_account("local", "club")
+    await (await home.assistant("club=details,create")).create_event(title="Chess", **HOUR)
+    await page.reload()
+    await page.get_by_label("Calendar").select_option(label=club.calendar_id)
+    await page.get_by_role("button", name="Filter").click()
+    await expect(page.locator("article h2")).to_have_text([re.compile("Chess")])
+    await page.get_by_label("Calendar").select_option(label="toy/work")
     await page.get_by_label("Access").select_option(assistant.name)
     await page.get_by_role("button", name="Filter").click()
     await expect(page.get_by_role("article")).to_have_count(2)
     await page.get_by_label("Made until").fill("2030-03-03")
     await page.get_by_role("button", name="Filter").click()
     await expect(page.get_by_text("No change matches")).to_be_visible()
+
+
+async def test_a_conflict_names_all_that_undoing_a_plan_would_lose(home, toy, assistant, page):
+    lunch = {"title": "Lunch", "start": "2030-03-08T12:00:00Z", "end": "2030-03-08T13:00:00Z"}
+    first, second, *_ = [{"event_id": each["event_id"]} for each in await month(assistant)]
+    rename = first | {"title": "Retro", "scope": "occurrence"}
+    parts = [("create_event", lunch), ("update_event", rename)]
+    plan = await assistant.apply_changes(changes=[{"tool": t, "arguments": a} for t, a in parts])
+    await assistant.update_event(event_id=plan["results"][0]["event_id"], title="Brunch")
+    await assistant.delete_event(**second, scope="occurrence")
+    uid = re.search(rb"UID:(\S+)", toy["work"]["Review.ics"])[1].decode()
+    own_date = ("RECURRENCE-ID;TZID=Europe/Berlin:20300325T090000", "LOCATION:Roof")
+    edited = vevent("Review", "20300325T090000", None, *own_date, uid=uid)
+    stamped = edited.replace("END:VEVENT", "LAST-MODIFIED:20400101T000000Z\r\nEND:VEVENT").encode()
+    toy["work"]["Review.ics"] = toy["work"]["Review.ics"].replace(
+        b"END:VCALENDAR", stamped + b"END:VCALENDAR"
+    )
+
+    await page.get_by_role("link", name="Changes").click()
+    await page.get_by_role("button", name="Undo the whole plan").first.click()
+    lost = page.locator(".note.warn")
+    await expect(lost.locator("h3")).to_have_text(
+        ["Lunch was edited", "Review was deleted", "Review was edited"]
+    )
+    await expect(lost.locator("table")).to_contain_text(["Brunch", "11 Mar", "25 Mar"])
+    await expect(lost.locator("ins")).to_have_text(["Brunch", "Roof"])
+    assert "Brunch" in str(await week(assistant))
+    await page.get_by_role("button", name="Undo anyway…").click()
+    await page.get_by_role("button", name="Undo anyway", exact=True).click()
+    await expect(page.get_by_role("status")).to_contain_text("The change is undone")
+    assert {(e["title"], e["location"]) for e in await month(assistant)} == {("Review", "Room 1")}
 
 
 async def test_guests_and_an_answer_on_a_scheduling_server(tmp_path, scheduling, tab):

@@ -5,14 +5,13 @@ import shutil
 import pytest
 from sqlalchemy import select
 
-from kalender.actions.owner.accesses import create_link
+from kalender.actions.owner.syncs import may_show_more
 from kalender.store import KeyLost
 from kalender.store.tables.core import tokens
 from kalender.store.tables.web import form_results
 from kalender.sync import manage
 from support.toy import Toy, event_file
 
-NOON = {"start": "2030-03-08T12:00:00+01:00", "end": "2030-03-08T13:00:00+01:00"}
 WEEK = {"from_": "2030-03-04", "to": "2030-03-10"}
 WORDS = ("Planning", "Room 1", "Ask about Rust", "Salary talk", "Swimming", "Pool", "Therapy")
 
@@ -60,20 +59,6 @@ async def test_odd_text_in_an_address_is_no_failure(two_processes):
         assert (await owner.get(f"/syncs/{odd}")).status_code == 400
 
 
-async def test_a_failed_calendar_is_named(home, owner, calendars, tmp_path):
-    shutil.rmtree(tmp_path / "calendars" / "family")
-    home.clock.advance(61)
-    assert re.search(
-        r"me/family</a>:[^<]*.*Do not take its time to be free", await owner.text("/"), re.S
-    )
-    await home.assistant("me/work=busy")
-    for path in ("/accounts", "/accesses", "/accesses/new", "/syncs", "/changes", "/preferences"):
-        assert "me/family" not in await owner.text(path), "gone, and nobody misses it"
-    await home.assistant("me/family=busy")
-    assert "me/family (gone from its account)" in await owner.text("/accesses")
-    assert (await owner.text("/accounts")).count(">unreadable<") == 1
-
-
 async def test_other_weeks_and_odd_days(owner, calendars):
     assert "Planning" in await owner.text("/", day="2030-03-10")
     assert "Planning" not in await owner.text("/", day="2030-03-11")
@@ -114,21 +99,6 @@ async def test_a_save_keeps_an_untouched_expiry_and_grants_only_what_can_apply(h
     assert accesses.named("Helper").expires is None
 
 
-async def test_a_feed_is_offered_no_writes(home, owner, calendars):
-    async with home.served() as address:
-        accesses = home.gateway.accesses
-        url = await create_link(
-            accesses, await accesses.create("People", home.shares(["me=busy"])), address
-        )
-        (feed,) = await home.add_account("feed", "holidays", url=url)
-    assert re.findall(
-        rf'name="may:{feed.id}" value="(\w+)"', await owner.text("/accesses/new")
-    ) == ["private"]
-    fields = {"name": "Helper", f"level:{feed.id}": "title", f"may:{feed.id}": "create"}
-    await owner.submit("/accesses/new", fields)
-    assert home.gateway.accesses.named("Helper").shares[feed.id].permissions == set()
-
-
 async def test_the_past_and_the_note_change_only_where_edited(home, owner):
     accesses = home.gateway.accesses
     here = f"/accesses/{(await accesses.create('Helper', [])).id}"
@@ -155,28 +125,6 @@ async def test_a_token_is_shown_once_and_rotating_ends_the_others(home, owner):
     assert "kal_" not in await owner.text(f"/accesses/{access.id}")
     issued = (first, second, await issue(only="yes"))
     assert [home.gateway.accesses.authenticate(token) for token in issued] == [None, None, access]
-    await home.gateway.accesses.set_expiry(access, home.clock() - 1)
-    refused = (await owner.submit(f"/accesses/{access.id}/token")).text
-    assert ("has expired" in refused, "kal_" in refused, "kalender access" in refused) == (
-        True,
-        False,
-        False,
-    )
-
-
-async def test_undo_asks_before_it_overwrites_a_later_edit(home, owner, calendars):
-    assistant = await home.assistant("me/diary=details,change")
-    event_id = (await assistant.create_event(title="Lunch", **NOON))["event_id"]
-    renamed = await assistant.update_event(event_id=event_id, title="Brunch")
-    await assistant.update_event(event_id=event_id, title="Dinner")
-    assert re.search(r"<del>Lunch</del>.*?<ins>Brunch</ins>", await owner.text("/changes"), re.S)
-    undo = f"/changes/undo?id={renamed['change_id']}"
-    refused = (await owner.submit(undo, {"place": f"change-{renamed['change_id']}"})).text
-    assert re.search(r"(?s)Undo anyway.*loses these.*?<del>Brunch</del>.*?<ins>Dinner<", refused)
-    assert await titles(assistant) == ["Therapy", "Dinner"]
-    await owner.submit(undo, {"force": "yes"})
-    assert await titles(assistant) == ["Therapy", "Lunch"]
-    assert "undone already" in (await owner.submit(undo)).text
 
 
 async def test_search_pages_adds_up_and_keeps_a_mistake(home, owner, calendars, tmp_path):
@@ -207,27 +155,6 @@ async def test_free_time_is_not_offered_where_it_is_unknown(home, owner, calenda
     assert page.index("No slot is known") < page.index("May be taken") < page.index("15:00 to")
 
 
-async def test_the_log_filters_and_pages(home, owner):
-    busy, quiet = [await home.gateway.accesses.create(name, []) for name in ("busy", "quiet")]
-    await home.connected("quiet").refusal("search_events", query="x")
-    for _ in range(102):
-        await home.gateway.log.admit(busy, "list_calendars", writes=False)
-    first = await owner.text("/log", access=busy.name)
-    older = await owner.text(re.search(r'href="(/c/\w+/log\?[^"]+)">Older', first)[1])
-    assert (first.count("<td><code>"), older.count("<td><code>")) == (100, 2)
-    for chosen in (
-        {"access": quiet.name},
-        {"tool": "search_events"},
-        {"outcome": "invalid_argument"},
-        {"outcome": "refused"},
-    ):
-        assert (await owner.text("/log", **chosen)).count("<td><code>") == 1
-    await home.gateway.accesses.revoke(quiet)
-    offered = re.findall('<option value="([^"]+)"', await owner.text("/log"))
-    assert {"quiet", "search_events", "invalid_argument", "refused"} <= set(offered)
-    assert "There is no older call" in await owner.text("/log", before=1)
-
-
 async def test_a_sync_from_adding_to_removing(home, owner, calendars):
     assistant = await home.assistant("me=title")
     rules = {"level": "busy", "placeholder": "Away", "all_day": "free", "hours": "all day"}
@@ -246,7 +173,9 @@ async def test_a_sync_from_adding_to_removing(home, owner, calendars):
     assert "Away" not in await titles(assistant)
     assert "done: 1" in (await owner.submit(f"{here}/run")).text
     assert "Away" in await titles(assistant)
-    await owner.submit(here, {"level": "title", "placeholder": "Old", "was:placeholder": "Old"})
+    stale = {"level": "title", "placeholder": "Old", "was:placeholder": "Old"}
+    previewed = re.search(r'"previewed" value="(\w+)"', (await owner.submit(here, stale)).text)
+    await owner.submit(here, stale | {"previewed": previewed[1]})
     assert manage.get(home.gateway.accounts, sync.id).rules.placeholder == "Away"
     await owner.submit(f"{here}/pause")
     assert ">paused<" in await owner.text("/syncs")
@@ -258,46 +187,11 @@ async def test_a_sync_from_adding_to_removing(home, owner, calendars):
     assert manage.find(home.gateway.accounts) == []
 
 
-async def test_a_preview_that_cannot_read_is_not_ok(home, owner, calendars, tmp_path):
-    accounts = home.gateway.accounts
-    (sync,) = await manage.add(
-        accounts, calendars["me/family"], calendars["me/diary"], manage.Rules()
-    )
-    await manage.run(accounts, sync)
-    shutil.rmtree(tmp_path / "calendars" / "family")
-    home.clock.advance(61)
-    page = (await owner.submit(f"/syncs/{sync.id}/run", {"how": "preview"})).text
-    assert "cannot be read" in page
-    assert "tag good" not in page
-
-
-@pytest.mark.parametrize("keep", [True, False])
-async def test_copies_go_with_their_account_or_later(home, owner, calendars, keep):
-    accounts, assistant = home.gateway.accounts, await home.assistant("me/diary=title")
-    (source,) = await home.add_account("local", "club")
-    await (await home.assistant("club=details,create")).create_event(title="Chess", **NOON)
-    (sync,) = await manage.add(accounts, source, calendars["me/diary"], manage.Rules())
-    await manage.run(accounts, sync)
-    assert "syncs wrote to me/diary are deleted" in await owner.text("/accounts/club")
-    await owner.submit("/accounts/club/remove", {"keep_copies": "on"} if keep else {})
-    if keep:
-        counted = (await owner.submit("/syncs/clean", {"calendar": "me/diary"})).text
-        assert len(await titles(assistant)) == 2
-        chosen = re.search('"counted" value="([^"]+)"', counted)[1]
-        await owner.submit("/syncs/clean", {"calendar": "me/diary", "counted": chosen})
-    assert await titles(assistant) == ["Therapy"]
-
-
-async def test_calendars_keep_their_colours(home, owner, calendars):
-    async def hues():
-        page = await owner.text("/accesses/new")
-        return {name: hue for hue, name in re.findall(r"hue-(.).*?<small>(.*?)<", page)}
-
-    before = await hues()
-    await home.add_account("local", "aaa")
-    after = await hues()
-    assert before.items() < after.items()
-    assert len(set(after.values())) == 4
+def test_what_may_show_more():
+    narrow = manage.Rules(level="title").changed(weekdays="mon,tue", hours="9:00-17:00", skip=["a"])
+    for wider in ({"level": "details"}, {"weekdays": "tue,wed"}, {"hours": ""}, {"skip": ["b"]}):
+        assert may_show_more(narrow, narrow.changed(**wider)), wider
+    assert not may_show_more(manage.Rules(level="details"), narrow.changed(placeholder="Away"))
 
 
 async def test_a_form_sent_twice_at_once_acts_once_across_processes(two_processes):

@@ -105,6 +105,22 @@ async def test_a_plan_shows_its_series_in_the_week_and_is_undone_whole(home, own
     assert [event["title"] for event in await week(assistant)] == ["Review"]
 
 
+async def test_a_move_counts_as_one_change(home, owner, assistant):
+    (club,) = await home.add_account("local", "club")
+    mover = await home.assistant("toy=details,change", "club=details,change")
+    accesses = home.gateway.accesses
+    create = {"title": "Chess", "calendar_id": "toy/work", **LATER}
+    event_id = (await mover.create_event(**create))["event_id"]
+    move = {"event_id": event_id, "move_to": club.calendar_id, "location": "Hall"}
+    await accesses.set_ask(accesses.named(mover.name), "always")
+    asked = {"update_event": move, "create_event": create | {"title": "Run"}}
+    parts = [{"tool": tool, "arguments": arguments} for tool, arguments in asked.items()]
+    await mover.refusal("update_event", **move)
+    await mover.refusal("apply_changes", changes=parts)
+    listed = " ".join(re.sub("<.*?>", "", await owner.text("/pending")).split())
+    assert re.search(f"asks to move Chess to {club.calendar_id} .* asks for 2 changes", listed)
+
+
 async def test_a_receiver_is_added_tested_and_removed_and_its_url_never_shown(home, owner):
     with Receiver() as receiver:
         refused = await owner.submit("/notices", {"url": receiver.url})

@@ -27,8 +27,17 @@ _LONGEST_VALUE = 80
 @dataclass(frozen=True, slots=True)
 class PendingRecord:
     plan: Plan
-    parts: list[ChangeRecord]
-    """In the order in which they were asked for. A move is a create and a delete."""
+    requests: list[list[ChangeRecord]]
+    """The parts of each, in the order asked for. A move is a create, a delete and any edit."""
+
+    @property
+    def parts(self) -> list[ChangeRecord]:
+        return [part for request in self.requests for part in request]
+
+    @property
+    def size(self) -> int:
+        """How many changes were asked for."""
+        return len(self.requests)
 
     @property
     def id(self) -> str:
@@ -60,8 +69,13 @@ class PendingRecord:
 
 
 def pending_record(plan: Plan, directory: Directory) -> PendingRecord:
-    parts = sorted((part for part in plan.parts if not part.repeat), key=lambda part: part.index)
-    return PendingRecord(plan, records_of([part.change for part in parts], directory))
+    parts = [part for part in plan.parts if not part.repeat]
+    records = {each.change.id: each for each in records_of([p.change for p in parts], directory)}
+    requests: dict[int, list[ChangeRecord]] = {}
+    for part in sorted(parts, key=lambda part: part.index):
+        if record := records.get(part.change.id):
+            requests.setdefault(part.index, []).append(record)
+    return PendingRecord(plan, list(requests.values()))
 
 
 def pending(plans: Plans, directory: Directory) -> list[PendingRecord]:

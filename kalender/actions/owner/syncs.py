@@ -1,16 +1,36 @@
-"""What becomes of the syncs that an access asked for, when it is revoked."""
+"""Previewing a sync that is to show more, and the fate of a revoked access's syncs."""
 
+from dataclasses import replace
 from typing import Literal, get_args
 
 from kalender.accounts.hub import Accounts
 from kalender.errors import OwnerError
 from kalender.gate.access import Access
 from kalender.gate.accesses import Accesses
+from kalender.hours import WHOLE_DAY
 from kalender.sync import manage
+from kalender.sync.run import Run
 
 Fate = Literal["keep", "remove", "stop"]
 
 FATES: tuple[Fate, ...] = get_args(Fate)
+
+
+def may_show_more(old: manage.Rules, new: manage.Rules) -> bool:
+    """Whether the new rules may copy more events, or more of one."""
+    return (
+        old.is_below(new)
+        or not set(new.weekdays) <= set(old.weekdays)
+        or not set(new.skip) >= set(old.skip)
+        or old.hours not in (new.hours, WHOLE_DAY)
+    )
+
+
+async def preview_change(
+    accounts: Accounts, sync: manage.Sync, rules: manage.Rules
+) -> manage.Report:
+    """What the next run would write under these rules. Nothing is stored or written."""
+    return await Run(accounts, replace(sync, stored_rules=rules.dumps()), dry_run=True).carry_out()
 
 
 async def revoke(

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from kalender.actions.feedback import all_feedback
 from kalender.actions.owner import changes as owner_changes
 from kalender.actions.owner.changes import ChangeRecord, NeedsForce, find_record, records_of
-from kalender.actions.owner.conflicts import edits_since
+from kalender.actions.owner.conflicts import losses_of
 from kalender.actions.ranges import parse_moment, range_end
 from kalender.times import place
 from kalender.web.console.request import ConsoleRequest
@@ -68,7 +68,7 @@ async def changes(request: ConsoleRequest) -> Response:
         "changes",
         status=409 if conflict else 0,
         records=records,
-        lost=await edits_since(gateway.accounts, refused, zone) if refused else None,
+        lost=await losses_of(gateway.accounts, gateway.journal, refused, zone) if refused else None,
         chosen=chosen,
         names=sorted(names.union(access.name for access in gateway.accesses.all()) - {""}),
         calendars=[calendar for calendar in directory.calendars() if calendar.present],

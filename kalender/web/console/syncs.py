@@ -4,6 +4,7 @@ from typing import Any
 
 from starlette.responses import Response
 
+from kalender.actions.owner.syncs import may_show_more, preview_change
 from kalender.gate.accesses import token_hash
 from kalender.sync import manage
 from kalender.sync.manage import Rules, Sync
@@ -53,14 +54,23 @@ async def clean(request: ConsoleRequest) -> Response:
     )
 
 
-async def show(request: ConsoleRequest, report: manage.Report | None = None) -> Response:
+async def show(
+    request: ConsoleRequest, report: manage.Report | None = None, **preview: Any
+) -> Response:
     sync = _sync(request)
-    return request.page("sync", sync=sync, rules=_as_typed(sync.rules), report=report)
+    return request.page("sync", sync=sync, rules=_as_typed(sync.rules), report=report, **preview)
 
 
 async def change(request: ConsoleRequest) -> Response:
-    sync = _sync(request)
-    await manage.change(request.gateway.accounts, sync, _edited(request, sync.rules))
+    """Rules that show less are saved at once, and others once the owner has seen their effect."""
+    accounts, sync = request.gateway.accounts, _sync(request)
+    rules = _edited(request, sync.rules)
+    chosen = token_hash(rules.dumps())
+    if may_show_more(sync.rules, rules) and request.value("previewed") != chosen:
+        report = await preview_change(accounts, sync, rules)
+        if report.sync.rules == rules:  # Otherwise they are beyond its cap, and refused below.
+            return await show(request, reports=[report], previewed=chosen)
+    await manage.change(accounts, sync, rules)
     return request.redirect(request.path, "Saved. The next run rewrites the copies.")
 
 
