@@ -3,6 +3,7 @@
 
 python3 run.py serve    or any other kalender command
 python3 run.py test     the tests; further arguments go to pytest
+python3 run.py bundle   build dist/kalender.mcpb for Claude Desktop
 """
 
 import hashlib
@@ -69,6 +70,8 @@ def main(arguments):
     if testing:
         os.chdir(ROOT)
         command = [PYTHON, "-m", "pytest", "--numprocesses=auto", *arguments[1:]]
+    elif arguments[:1] == ["bundle"]:
+        command = [PYTHON, str(ROOT / "bundle/build.py"), *arguments[1:]]
     else:
         command = [str(PROGRAMS / "kalender"), *arguments]
     if os.name == "nt":  # Its exec does not wait.

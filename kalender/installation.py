@@ -76,10 +76,11 @@ def plugin_hint(names: Sequence[str]) -> str:
     if _uv_receipt().exists():
         return _run(_uv_tool_install(host, {name: host.plugin(name) for name in names}))
     if _by_pipx():
-        inject = ["pipx", "inject", "--force", *["--editable"] * host.editable, _pipx_name()]
+        inject = ["pipx", "inject", *["--editable"] * host.editable, _pipx_name()]
         return _run(
             ["pipx", "upgrade", "--include-injected", _pipx_name()],
-            [*inject, *(str(host.plugin(name)) for name in names)],
+            # It takes only one URL at a time.
+            *([*inject, str(host.plugin(name))] for name in names if not Source.of(name)),
         )
     if host.pinned:
         return _run(_pip_install(*(str(Source(host.pinned).plugin(name)) for name in names)))

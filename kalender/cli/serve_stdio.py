@@ -24,7 +24,7 @@ async def serve_stdio(gateway: Gateway, name: str | None, demo: bool) -> None:
         sample = await fill_demo(gateway)
         name = name or sample.name
     access = usable_access(gateway.accesses, name or "")
-    syncing = asyncio.create_task(_run_syncs(gateway))
+    syncing = asyncio.create_task(run_syncs(gateway))
     try:
         # The thread that reads stdin cannot be cancelled, so Ctrl-C would hang.
         with handling(signal.SIGINT, signal.SIG_DFL):
@@ -37,7 +37,7 @@ async def serve_stdio(gateway: Gateway, name: str | None, demo: bool) -> None:
             await syncing
 
 
-async def _run_syncs(gateway: Gateway) -> None:
+async def run_syncs(gateway: Gateway) -> None:
     """The scheduler is loaded after the first answers, and only once there is a sync."""
     while True:
         await asyncio.sleep(_LOOK_FOR_SYNCS_SECONDS)

@@ -30,11 +30,23 @@ class Surface:
     log_prefix: str = ""
     """Put before a tool's name in the access log."""
 
+    def offered_to(self, access: Access) -> list[Tool[Any]]:
+        if access.ended:
+            return []
+        return [t for t in self.tools if t.needs is None or access.may_anywhere(t.needs)]
+
 
 def build_server(
-    gateway: Gateway, surface: Surface, caller: Callable[[Context], Access]
+    gateway: Gateway,
+    surface: Surface,
+    caller: Callable[[Context], Access],
+    *,
+    precondition: Callable[[Access], None] = lambda _: None,
 ) -> Server[Any]:
-    """`caller` gives the access behind a request as it is now, or raises a `Refusal`."""
+    """`caller` gives the access behind a request as it is now, or raises a `Refusal`.
+
+    `precondition` may raise one too, before any tool runs.
+    """
     tools = {tool.name: tool for tool in surface.tools}
 
     async def list_tools(ctx: Context, _: object) -> types.ListToolsResult:
@@ -42,10 +54,9 @@ def build_server(
             access = caller(ctx)
         except Refusal as refusal:
             raise MCPError(types.INVALID_REQUEST, refusal.message) from None
+        listed = types.ListToolsResult(tools=[t.listing for t in surface.offered_to(access)])
         if access.ended:
-            return types.ListToolsResult(tools=[])
-        offered = (t for t in surface.tools if t.needs is None or access.may_anywhere(t.needs))
-        listed = types.ListToolsResult(tools=[tool.listing for tool in offered])
+            return listed
         gateway.read_ahead.connected(access.id, [s.calendar for s in access.shares.values()])
         asyncio.get_running_loop().call_later(0.25, _build_result_models, ctx.protocol_version)
         return listed
@@ -58,6 +69,7 @@ def build_server(
         async def action(call: Call) -> types.CallToolResult:
             if tool is None:  # Refused in here, so that it is logged and counts against the limit.
                 raise invalid("There is no such tool. List the tools again.")
+            precondition(call.access)
             # A tool that was not offered needs no check here: its action asks the gate.
             reply = await tool.run(call, tool.arguments.parse(params.arguments or {}))
             return _packed(reply)  # In here too, so that the log says `ok` only of an answer.

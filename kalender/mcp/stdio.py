@@ -11,13 +11,13 @@ from kalender.store import StoreError
 
 
 async def serve_stdio(gateway: Gateway, access: Access) -> None:
-    def caller(_: object) -> Access:
-        try:
-            current = gateway.accesses.active(access.id)
-        except StoreError:
-            raise Refusal("unavailable", "kalender's database cannot be used just now.") from None
-        return current or access.as_ended()
-
-    server = build_server(gateway, NATIVE, caller)
+    server = build_server(gateway, NATIVE, lambda _: as_it_is_now(gateway, access))
     async with gateway.tidying(), stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def as_it_is_now(gateway: Gateway, access: Access) -> Access:
+    try:
+        return gateway.accesses.active(access.id) or access.as_ended()
+    except StoreError:
+        raise Refusal("unavailable", "kalender's database cannot be used just now.") from None

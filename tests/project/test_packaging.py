@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -9,20 +10,33 @@ import sys
 import tarfile
 import tomllib
 import zipfile
+from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
+from packaging.version import Version
 
 from support.dav import NOON, ics
 from support.home import Assistant
 from support.programs import missing
 
 ROOT = Path(__file__).parents[2]
+RELEASE = "6eae2f0"
 PLUGINS = [f"kalender-{name}" for name in ("caldav", "google", "icloud", "microsoft")]
 EXAMPLE = "examples/kalender-birthdays"
+PINS = ["--constraint", ROOT / "constraints.txt"]
 DAYS = {"from_": str(NOON.date() - timedelta(1)), "to": str(NOON.date() + timedelta(1))}
+EXHAUSTIVE = os.environ.get("KALENDER_TEST_EXHAUSTIVE")
+HINT = """
+import sys
+from kalender.accounts import plugins
+try:
+    plugins.import_plugin(sys.argv[1])
+except plugins.PluginError as error:
+    print(error)
+"""
 
 
 def run(*command, **options):
@@ -35,21 +49,65 @@ def uv(*arguments, **options):
     return run(sys.executable, "-m", "uv", *arguments, **options)
 
 
+def git(folder, *arguments, **options):
+    if not shutil.which("git"):
+        missing("git")
+    config = ("user.name=test", "user.email=test@example.test", "commit.gpgSign=false")
+    flags = [part for each in (*config, "tag.gpgSign=false") for part in ("-c", each)]
+    return run("git", "-C", folder, *flags, *arguments, **options).strip()
+
+
+def commit(folder, at=None):
+    git(folder, "add", "--all")
+    variables = os.environ | ({"GIT_COMMITTER_DATE": at} if at else {})
+    git(folder, "commit", "--allow-empty", "--message", "More", env=variables)
+    return git(folder, "rev-parse", "HEAD")[:7]
+
+
+def documented(start):
+    """The command in the manual that begins so."""
+    manual = (ROOT / "docs/installing.md").read_text()
+    return re.search(rf"(?m)^{re.escape(start)}.*", manual)[0]
+
+
 class Installation:
-    def __init__(self, folder):
+    """An environment in `folder`, with a home and a shell of its own."""
+
+    def __init__(self, folder, environment="venv"):
         self.folder = folder
-        self.python = folder / "venv/bin/python"
-        self.program = folder / "venv/bin/kalender"
+        self.python = folder / environment / "bin/python"
+        self.program = folder / environment / "bin/kalender"
         self.variables = {"KALENDER_HOME": str(folder / "home"), "KALENDER_TIME_ZONE": "UTC"}
-        uv("venv", "--python", sys.executable, folder / "venv")
+        if environment == "venv":
+            uv("venv", "--python", sys.executable, folder / "venv")
 
     def install(self, *requirements):
-        pins = ["--constraint", "constraints.txt"]
-        uv("pip", "install", "--python", self.python, *pins, *requirements, cwd=ROOT)
+        uv("pip", "install", "--python", self.python, *PINS, *requirements)
+
+    def shell(self, line, **more):
+        programs = [self.python.parent, Path(sys.executable).parent, os.environ["PATH"]]
+        own = {
+            "PATH": os.pathsep.join(map(str, programs)),
+            "URL": (self.folder / "source").as_uri(),
+            "UV_CONSTRAINT": str(ROOT / "constraints.txt"),
+            "UV_TOOL_DIR": "uv",
+            "UV_TOOL_BIN_DIR": "bin",
+            "PIPX_HOME": str(self.folder / "pipx"),
+            "PIPX_BIN_DIR": str(self.folder / "bin"),
+            "PIPX_MAN_DIR": str(self.folder / "man"),
+            "PIPX_COMPLETION_DIR": str(self.folder / "completion"),
+        }
+        return run("bash", "-ec", line, cwd=self.folder, env=os.environ | own | more)
+
+    def hint(self, provider):
+        return run(self.python, "-c", HINT, provider, cwd=self.folder)
+
+    def paste(self, hint, **more):
+        self.shell(hint.split("`")[1], **more)
 
     def packages(self):
         listed = uv("pip", "list", "--python", self.python, "--format", "json")
-        return {package["name"] for package in json.loads(listed)}
+        return {package["name"]: package["version"] for package in json.loads(listed)}
 
     def kalender(self, *arguments):
         return run(self.program, *arguments, cwd=self.folder, env=os.environ | self.variables)
@@ -82,9 +140,12 @@ class Installation:
 
 @pytest.fixture
 def source(tmp_path):
-    """What a clone has, with this checkout's uncommitted changes."""
+    """A repository without tags that has this checkout's files, uncommitted changes included."""
     left_out = shutil.ignore_patterns(".*", "__pycache__", "node_modules", "dist", "build")
-    return Path(shutil.copytree(ROOT, tmp_path / "source", ignore=left_out))
+    folder = Path(shutil.copytree(ROOT, tmp_path / "source", ignore=left_out))
+    git(folder, "init", "--initial-branch=main")
+    commit(folder)
+    return folder
 
 
 async def test_the_wheels_work_alone_with_plugins_and_with_a_third_party_provider(
@@ -92,10 +153,12 @@ async def test_the_wheels_work_alone_with_plugins_and_with_a_third_party_provide
 ):
     dist = tmp_path / "dist"
     for project in (".", *(f"plugins/{name}" for name in PLUGINS)):
-        uv("build", "--out-dir", dist, source / project)  # The wheel is built from the sdist.
+        # The wheel is built from the sdist.
+        uv("build", "--no-build-isolation", "--out-dir", dist, source / project)
     wheels = {wheel.name.split("-")[0].replace("_", "-"): wheel for wheel in dist.glob("*.whl")}
     assert sorted(wheels) == sorted([*PLUGINS, "kalender-mcp"])
     for name, wheel in wheels.items():
+        assert wheel.name.split("-")[1] == str(version_of(source))
         package = name.removesuffix("-mcp").replace("-", "_")
         (folder,) = (
             (source / package,) if name == "kalender-mcp" else source.glob(f"*/{name}/{package}")
@@ -114,6 +177,7 @@ async def test_the_wheels_work_alone_with_plugins_and_with_a_third_party_provide
     sdks = ("google", "msal", "msgraph", "microsoft", "caldav", "psycopg", "pytest")
     assert [name for name in installed.packages() if name.startswith(sdks)] == []
     assert installed.providers() == {"local", "feed"}
+    assert "install kalender-caldav from the same source" in installed.hint("caldav")
     installed.kalender("account", "add", "local", "mine")
     assert await installed.books_and_reads("mine") == ["Booked"]
 
@@ -133,22 +197,142 @@ async def test_the_wheels_work_alone_with_plugins_and_with_a_third_party_provide
         assert [(e.get("title"), e["blocks_time"]) for e in answer["events"]] == [(title, False)]
 
 
-async def test_a_git_url_installs_the_host_alone_and_with_plugins(source, tmp_path, radicale):
-    if not shutil.which("git"):
-        missing("git")
-    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.test"]
-    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message", "All"]):
-        run(*git, *step)
-    url, installed = f"git+{source.as_uri()}", Installation(tmp_path)
-    installed.install(url)
-    installed.kalender("account", "add", "local", "mine")
-    assert await installed.books_and_reads("mine") == ["Booked"]
-    installed.install(
-        url, *(f"{url}#subdirectory=plugins/kalender-{n}" for n in ("caldav", "icloud"))
-    )
-    assert installed.providers() == {"local", "feed", "caldav", "icloud"}
+async def test_pip_upgrades_the_first_release_and_its_home_is_whole(source, tmp_path, radicale):
+    if subprocess.call(["git", "-C", ROOT, "cat-file", "-e", RELEASE]):
+        missing(f"the commit {RELEASE}")
+    present = git(source, "rev-parse", "HEAD")
+    git(source, "fetch", ROOT, git(ROOT, "rev-parse", RELEASE))
+    git(source, "reset", "--hard", "FETCH_HEAD")
+    installed = Installation(tmp_path)
+    # For speed, uv brings what kalender needs, and pip builds with that.
+    needs = ["-r", source / "pyproject.toml", "-r", ROOT / "pyproject.toml", "defusedxml"]
+    installed.install("pip", "hatchling", "dunamai", *needs)
+    quick = {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_COMPILE": "0"}
+    icloud = ' "git+$URL#subdirectory=plugins/kalender-icloud"'
+    installed.shell(documented('pip install "git+') + icloud, **quick)
+    assert installed.kalender("--version") == "kalender, version 0.1.0\n"
     installed.add_caldav(radicale)
-    assert await installed.books_and_reads("dav") == ["Booked", "Theirs"]
+    assistant = installed.assistant("claude", "dav=title,create")
+    times = {"start": NOON.isoformat(), "end": (NOON + timedelta(hours=1)).isoformat()}
+    booked = await assistant.create_event(title="Booked", **times)
+
+    git(source, "reset", "--hard", present)
+    installed.shell(documented('pip install --upgrade "git+'), **quick)
+    assert installed.kalender("--version") == f"kalender, version {version_of(source)}\n"
+    async with assistant.connect() as client:
+        connected = Assistant("claude", lambda: nullcontext(client))
+        for titles in (["Booked", "Theirs"], ["Theirs"]):
+            events = (await connected.get_availability(**DAYS))["events"]
+            assert sorted(event["title"] for event in events) == titles
+            if "Booked" in titles:
+                await connected.undo_change(change_id=booked["change_id"])
+
+    left_behind = installed.hint("icloud")
+    assert "icloud is at 0.1.0 and kalender at 0.1.0.post" in left_behind
+    commit(source)  # The hint keeps to the host's commit.
+    installed.paste(left_behind, **quick)
+    assert installed.hint("icloud") == ""
+
+
+INSTALLERS = {
+    "uv/kalender-mcp": (
+        documented("uv tool install").replace("{caldav,icloud}", "caldav")
+        + f' --with ./source/{EXAMPLE} --with "six>=1"',
+        documented("uv tool upgrade"),
+    ),
+    "pipx/venvs/kalender-mcp": (
+        f"{documented('pipx install')}; pipx inject kalender-mcp ./source/{EXAMPLE} six",
+        documented("pipx upgrade"),
+    ),
+    "venv": (f"uv pip install --python venv -e ./source ./source/{EXAMPLE} six", ""),
+}
+
+
+@pytest.mark.parametrize("environment", list(INSTALLERS)[: None if EXHAUSTIVE else 1])
+def test_a_pasted_hint_adds_what_is_missing_and_keeps_the_rest(source, tmp_path, environment):
+    install, upgrade = INSTALLERS[environment]
+    installed = Installation(tmp_path, environment)
+    installed.shell(install)
+    installed.paste(installed.hint("icloud"))
+    assert installed.hint("icloud") == ""
+    driver = "from kalender.installation import driver_hint; print(driver_hint())"
+    installed.paste(run(installed.python, "-c", driver, cwd=tmp_path))
+    if upgrade:
+        commit(source)
+        installed.shell(upgrade)
+    packages = installed.packages()
+    assert {"kalender-birthdays", "six", "psycopg-binary"} <= packages.keys()
+    for name in ("kalender-mcp", "kalender-caldav", "kalender-icloud"):
+        assert packages[name] == str(version_of(source))
+
+
+def version_of(folder):
+    return Version(runpy.run_path(str(folder / "git_version.py"))["version"]())
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """One with no more than what a version is made of."""
+    folder = tmp_path / "repository"
+    folder.mkdir()
+    for name in ("git_version.py", ".git_archival.json", ".gitattributes"):
+        shutil.copy(ROOT / name, folder)
+    git(folder, "init")
+    return folder
+
+
+def archive(repository, target):
+    git(repository, "archive", "--output", f"{target}.zip", "HEAD")
+    shutil.unpack_archive(f"{target}.zip", target)
+    return target
+
+
+def test_the_version_rises_with_each_commit_and_tag(repository):
+    versions = [Version("0.1.0")]
+    for at in ("2030-01-01T12:00:00+05:00", *["2030-01-01T08:00:00Z"] * 4):
+        commit(repository, at)
+        versions.append(version_of(repository))
+    for tag in ("v0.1.1rc1", "v0.1.1"):
+        git(repository, "tag", tag)
+        assert str(version_of(repository)) == tag[1:]
+        commit(repository)
+        versions += [Version(tag), version_of(repository)]
+    assert versions == sorted(set(versions))
+
+
+def test_a_shallow_clone_and_an_archive_know_their_commit(repository, tmp_path):
+    commit(repository, "2030-01-01T08:00:00Z")
+    last = commit(repository, "2030-01-02T09:00:00+01:00")
+    git(tmp_path, "clone", "--depth=1", repository.as_uri(), "shallow")
+    for folder in (repository, tmp_path / "shallow", archive(repository, tmp_path / "archive")):
+        assert version_of(folder).public == "0.1.0.post20300102080000"
+        assert version_of(folder).local.endswith(f".g{last}")
+    git(repository, "tag", "v0.3.0")
+    assert str(version_of(archive(repository, tmp_path / "tagged"))) == "0.3.0"
+
+
+def test_a_repository_around_the_source_does_not_count(repository, tmp_path, monkeypatch):
+    commit(repository)
+    copied = shutil.copytree(repository, tmp_path / "copied", ignore=lambda *_: [".git"])
+    archived = archive(repository, tmp_path / "archived")
+    git(tmp_path, "init")
+    commit(tmp_path, "2031-01-01T00:00:00Z")
+    git(tmp_path, "tag", "v9.0.0")
+    assert version_of(archived).public == version_of(repository).public
+    assert str(version_of(copied)) == "0.1.0.post0"
+    monkeypatch.setenv("PATH", "")  # No git.
+    assert str(version_of(repository)) == "0.1.0.post0"
+
+
+def test_the_docker_context_builds(source, tmp_path):
+    let_in = re.findall(r"(?m)^!(.*)", (ROOT / ".dockerignore").read_text())
+    context = tmp_path / "context"
+    context.mkdir()
+    for name in {each.name for each in source.iterdir()} & set(let_in):
+        (source / name).rename(context / name)
+    for project in (context, context / "plugins/kalender-caldav"):
+        run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", cwd=project)
+        assert list(project.glob("dist/*+1.g*.whl"))
 
 
 def test_server_json_describes_this_release():

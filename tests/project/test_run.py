@@ -32,6 +32,17 @@ def test_it_installs_once(clone):
     assert clone.steps == []
 
 
+def test_it_installs_again_for_another_commit(clone, monkeypatch):
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.test"]
+    monkeypatch.chdir(clone.programs.parents[1])
+    subprocess.run([*git, "init"], check=True)
+    for _ in range(2):
+        subprocess.run([*git, "commit", "--allow-empty", "--no-gpg-sign", "-m", "More"], check=True)
+        clone.steps.clear()
+        clone.set_up()
+        assert clone.steps
+
+
 def test_a_first_try_that_left_no_pip_is_finished(clone):
     venv.create(clone.programs.parent, symlinks=True)
     clone.set_up()
