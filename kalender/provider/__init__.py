@@ -42,7 +42,14 @@ from kalender.provider.event import (
     WorkingLocation,
 )
 from kalender.provider.hooks import Hooks, hookimpl
-from kalender.provider.suggestion import Certainty, Suggestion, mail_domain
+from kalender.provider.suggestion import (
+    Certainty,
+    Suggestion,
+    is_within,
+    mail_certainty,
+    mail_domain,
+    mail_server,
+)
 from kalender.provider.writing import Delivery, Fields, Notify, Scope, Snapshot, WholeEvent
 
 __all__ = [
@@ -93,5 +100,8 @@ __all__ = [
     "WorkingLocation",
     "after_writing",
     "hookimpl",
+    "is_within",
+    "mail_certainty",
     "mail_domain",
+    "mail_server",
 ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from kalender.testing.checks.calendars import Calendars
 from kalender.testing.checks.moving import Moving
 from kalender.testing.checks.outages import ReadingOutages, WritingOutages
 from kalender.testing.checks.people import People
@@ -34,5 +35,7 @@ class ReadingContract(Reading, ReadingOutages):
             yield harness
 
 
-class ProviderContract(ReadingContract, Writing, WritingOutages, Series, Undoing, People, Moving):
+class ProviderContract(
+    ReadingContract, Writing, WritingOutages, Series, Undoing, People, Moving, Calendars
+):
     """All checks: those of `ReadingContract`, and those for writes, guests and free/busy."""

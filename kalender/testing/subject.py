@@ -31,6 +31,8 @@ class Subject:
     """Its key, slug or name. Left out: the account's only calendar, or else its default one."""
     other_calendar: str = ""
     """Another of the account's calendars, to which events may be moved."""
+    new_calendars: bool = False
+    """Whether the suite may make a calendar in the account. It cannot remove one."""
     addresses: Iterable[str] = ()
     """The owner's mail addresses, where the service does not know them."""
     ask: Ask = _nobody_to_ask

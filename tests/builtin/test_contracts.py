@@ -14,7 +14,13 @@ class TestOwnCalendar(ProviderContract):
             file = as_icalendar([fields]).replace(b"END:VEVENT", people + b"END:VEVENT")
             (tmp_path / "account/invitation.ics").write_bytes(file)
 
-        return Subject(plugin=local, page_size=3, addresses=["me@example.test"], invite=invite)
+        return Subject(
+            plugin=local,
+            page_size=3,
+            addresses=["me@example.test"],
+            invite=invite,
+            new_calendars=True,
+        )
 
 
 class TestFile(ReadingContract):

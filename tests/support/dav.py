@@ -41,9 +41,18 @@ def fields(title, **more):
 class Account:
     """An open account, called as the host calls it."""
 
-    def __init__(self, hooks, session):
+    def __init__(self, hooks, session, context):
         self.hooks = hooks
         self.session = session
+        self._context = context
+
+    async def credentials(self):
+        """As last saved."""
+
+        async def same(credentials):
+            return credentials
+
+        return await self._context.renew(same)
 
     async def calendars(self):
         return {c.name: c for c in await self.hooks.list_calendars(session=self.session)}
@@ -83,12 +92,11 @@ async def open_account(tmp_path):
 
         async def opened(plugin, settings, read_deadline=120, **context):
             provider = await load(plugin)
-            session = await provider.hooks.open_account(
-                settings=provider.info.settings.model_validate(settings),
-                context=replace(account_context(tmp_path, **context), read_deadline=read_deadline),
-            )
+            context = replace(account_context(tmp_path, **context), read_deadline=read_deadline)
+            settings = provider.info.settings.model_validate(settings)
+            session = await provider.hooks.open_account(settings=settings, context=context)
             stack.push_async_callback(provider.hooks.close_account, session=session)
-            return Account(provider.hooks, session)
+            return Account(provider.hooks, session, context)
 
         yield opened
 

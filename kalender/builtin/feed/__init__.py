@@ -2,6 +2,7 @@
 
 import asyncio
 
+from kalender.builtin.feed import links
 from kalender.builtin.feed.subscription import Settings, Subscription
 from kalender.provider import (
     AccountContext,
@@ -11,6 +12,7 @@ from kalender.provider import (
     EventRef,
     Listing,
     ProviderInfo,
+    Suggestion,
     Window,
     hookimpl,
 )
@@ -27,6 +29,11 @@ async def describe() -> ProviderInfo:
         summary="A published calendar (an ICS or webcal link), read-only",
         capabilities=_CAPABILITIES,
     )
+
+
+@hookimpl
+async def recognise(text: str, look_up: bool) -> Suggestion | None:
+    return await links.recognise(text, look_up)
 
 
 @hookimpl

@@ -75,7 +75,7 @@ def _target(url: httpx.URL, location: str) -> httpx.URL:
         target = target.copy_with(scheme="https")
     if target.scheme not in ("https", url.scheme):
         raise ProviderError(f"{url.host} redirects to an address that is not https")
-    if _is_local(target.host) and not _is_local(url.host):
+    if is_local(target.host) and not is_local(url.host):
         raise ProviderError(f"{url.host} redirects to an address in the local network")
     return target
 
@@ -85,7 +85,7 @@ def _is_trusted(url: httpx.URL, home: httpx.URL) -> bool:
     return (url.host, url.port) == (home.host, home.port)
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
     try:
         return not ip_address(host).is_global
     except ValueError:

@@ -17,7 +17,7 @@ from kalender.provider import AccountContext, ProviderError, Unavailable
 from kalender.provider.http import new_client
 
 SILENCE_SECONDS = 30
-_USER_AGENT = "Mozilla/5.0 (compatible; kalender)"
+USER_AGENT = "Mozilla/5.0 (compatible; kalender)"
 _VALIDATORS = {b"etag": "if-none-match", b"last-modified": "if-modified-since"}
 _AS_ON_THE_WEB = {
     **dict.fromkeys(("iso-8859-1", "latin1"), "cp1252"),
@@ -27,7 +27,7 @@ _AS_ON_THE_WEB = {
 }
 """Servers mean the larger sets by these names, and so browsers read them (WHATWG Encoding)."""
 _STAMP = re.compile(rb"\nDTSTAMP:[0-9TZ]*")
-_WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
+WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
 
 
 class Settings(BaseModel):
@@ -74,7 +74,7 @@ class Subscription:
         self._encoding = settings.encoding
         self._url = httpx.URL(settings.url.get_secret_value())
         self._client = new_client(
-            headers={"user-agent": settings.user_agent or _USER_AGENT},
+            headers={"user-agent": settings.user_agent or USER_AGENT},
             timeout=SILENCE_SECONDS,
             ca_file=settings.ca_file,
         )
@@ -127,7 +127,7 @@ class Subscription:
         try:
             document = Document(body, addresses=self.context.addresses, fetched_at=now)
         except ProviderError as error:
-            if _WEB_PAGE.match(body):
+            if WEB_PAGE.match(body):
                 raise ProviderError(
                     "the link leads to a web page: it needs a login, has expired,"
                     " or is not the calendar's iCal address"

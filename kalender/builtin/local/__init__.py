@@ -1,14 +1,19 @@
 """Calendars on this machine: a read-only .ics file, a vdir, or a folder of vdirs."""
 
+import os
 from asyncio import to_thread
 from collections.abc import Sequence
 from datetime import date, datetime
+from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from kalender.builtin.local.account import WRITABLE, Account, Settings
+from kalender.builtin.local.files import begins_as_calendar, is_event_file
 from kalender.provider import (
     AccountContext,
     Calendar,
+    Certainty,
     Delivery,
     Event,
     EventRef,
@@ -19,10 +24,12 @@ from kalender.provider import (
     ProviderInfo,
     Scope,
     Snapshot,
+    Suggestion,
     Unsupported,
     WholeEvent,
     Window,
     hookimpl,
+    mail_domain,
 )
 
 
@@ -34,7 +41,34 @@ async def describe() -> ProviderInfo:
         settings=Settings,
         summary="An .ics file or folders of them on this machine, or a new calendar",
         capabilities=WRITABLE,
+        creates_calendars=True,
     )
+
+
+@hookimpl
+async def recognise(text: str) -> Suggestion | None:
+    if text.lower().startswith("file://"):
+        from urllib.request import url2pathname
+
+        text = url2pathname(urlsplit(text).path)
+    return None if "://" in text or mail_domain(text) else await to_thread(_at_path, text)
+
+
+def _at_path(text: str) -> Suggestion | None:
+    try:
+        path = Settings.model_validate({"path": text}).path
+    except ValueError:
+        return None
+    if path is None:
+        return None
+    if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it never raises)
+        if not (text.startswith((".", "~")) or Path(text).is_absolute()):
+            return None
+        return Suggestion(certainty=Certainty.KNOWN, problem=f"There is nothing at {path}.")
+    if path.is_file() and not is_event_file(path.name) and not begins_as_calendar(path):
+        problem = f"{path} is no iCalendar file. Unpack an archive first, or export an .ics file."
+        return Suggestion(certainty=Certainty.KNOWN, problem=problem)
+    return Suggestion(certainty=Certainty.KNOWN, settings={"path": str(path)})
 
 
 @hookimpl
@@ -55,6 +89,11 @@ async def open_account(settings: Settings, context: AccountContext) -> Account:
 @hookimpl
 async def list_calendars(session: Account) -> list[Calendar]:
     return await session.calendars()
+
+
+@hookimpl
+async def create_calendar(session: Account, name: str, key: str) -> Calendar:
+    return await session.create_calendar(name, key)
 
 
 @hookimpl

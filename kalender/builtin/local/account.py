@@ -3,6 +3,8 @@
 import asyncio
 import os
 import re
+import shutil
+import unicodedata
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -32,6 +34,7 @@ from kalender.provider import (
     Forbidden,
     Listing,
     ProviderError,
+    Unsupported,
     Window,
 )
 
@@ -53,6 +56,8 @@ WRITABLE = Capabilities(
 
 # A vdir's key is its folder's name, which neither of these can be.
 _FILE, _ROOT = "/", "."
+_FIRST = "calendar"
+"""The slug of the calendar that an account without a path begins with."""
 _FOLDERS_TO_SEARCH = 200
 _SHARED_FILE = re.compile(rf"(?is).*?(?:{'|'.join(map(re.escape, EVENT_SUFFIXES))})(?=#)")
 STALLED_SECONDS = 4
@@ -88,11 +93,31 @@ class Account:
             return [found]
         has_events, names = found
         calendars = list(filter(None, await asyncio.gather(*map(self._inner_vdir, names))))
-        if has_events or not calendars:
+        if self._is_own:
+            name = self._context.name
+            first = await self._threads.run(root, lambda: self._vdir(_ROOT, name, _FIRST))
+            calendars.insert(0, first)
+        elif has_events or not calendars:
             slug = "" if any(each.key == root.name for each in calendars) else root.name
             own = await self._threads.run(root, lambda: self._vdir(_ROOT, root.name, slug))
             calendars.insert(0, own)
         return calendars
+
+    async def create_calendar(self, name: str, key: str) -> Calendar:
+        calendars = await self.calendars()
+        if made := next((each for each in calendars if each.name == name), None):
+            return made
+        if not self._is_own and all(each.key in (_FILE, _ROOT) for each in calendars):
+            raise Unsupported(
+                "This account's path is a single calendar. For a new one, add an account: "
+                "`kalender account add local NAME`."
+            )
+
+        def make() -> Calendar:
+            folder = _make_vdir(self._root, name, key)
+            return self._vdir(folder, folder, folder)
+
+        return await self._threads.run(self._root, make)
 
     async def listing(self, calendar: Calendar, window: Window) -> Listing:
         def read() -> Listing:
@@ -133,8 +158,6 @@ class Account:
                 name = document.name or root.stem
                 return Calendar(key=_FILE, name=name, slug=root.stem, version=version)
             with os.scandir(root) as entries:
-                if self._is_own:
-                    return self._vdir(_ROOT, self._context.name, "calendar")
                 visible = [each for each in entries if not each.name.startswith(".")]
             # This follows no link, which may lead to a stalled mount.
             inner = {e.name for e in visible if not e.is_file(follow_symlinks=False)}
@@ -185,6 +208,23 @@ class Account:
             default=key == _ROOT,
             problem=problem,
         )
+
+
+def _make_vdir(root: Path, name: str, key: str) -> str:
+    """Returns the new folder's name. It appears with its `displayname`, or not at all."""
+    plain = unicodedata.normalize("NFKD", name.casefold()).encode("ascii", "ignore").decode()
+    word = "-".join(re.findall(r"[a-z0-9]+", plain))[:32].strip("-") or _FIRST
+    if word == _FIRST or os.path.lexists(root / word):
+        word += f"-{key[:6]}"
+    aside = root / f".kalender-{key}"
+    try:
+        aside.mkdir(0o700, exist_ok=True)
+        (aside / "displayname").write_text(name, encoding=UTF8)
+        aside.rename(root / word)
+    except OSError as error:
+        shutil.rmtree(aside, ignore_errors=True)
+        raise ProviderError(f"no folder can be made in {root}: {error.strerror}") from None
+    return word
 
 
 def _has_only_deeper_events(folder: Path) -> bool:

@@ -25,9 +25,11 @@ def is_unread_export(folder: Path | str, name: str) -> bool:
     """Whether a file that is no event file may hold events all the same. Backups do not count."""
     if name.startswith(".") or name.lower().endswith(_HARMLESS_SUFFIXES + EVENT_SUFFIXES):
         return False
-    if name.lower().endswith(_EXPORT_SUFFIXES):
-        return True
-    with suppress(OSError), open(Path(folder, name), "rb", opener=_open_at_once) as file:
+    return name.lower().endswith(_EXPORT_SUFFIXES) or begins_as_calendar(Path(folder, name))
+
+
+def begins_as_calendar(path: Path) -> bool:
+    with suppress(OSError), open(path, "rb", opener=_open_at_once) as file:
         return b"BEGIN:VCALENDAR" in (file.read(200) or b"").upper()
     return False
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from xml.sax.saxutils import unescape
 
 import httpx
 
@@ -119,9 +120,10 @@ def _calendar(key: str, row: Row, principal: Principal, software: Software) -> C
     at_home = parent in map(path_of, principal.homes[:1])
     readable = _WORD.fullmatch(segment) and not _GENERATED.search(segment)
     problem = _problem(row)
+    name = row.text("d:displayname") or segment
     return Calendar(
         key=key,
-        name=row.text("d:displayname") or segment,
+        name=unescape(name) if software == "davical" else name,  # It stores & as &amp;.
         slug=segment if at_home and readable else "",
         capabilities=Capabilities() if problem else _capabilities(key, row, principal, software),
         default=key == principal.default,

@@ -22,7 +22,6 @@ from kalender_caldav.settings import Service
 _REDIRECTS = 5
 _LONGEST_PAUSE = 60
 _TIMEOUT = httpx.Timeout(60, connect=10)
-_XML = "application/xml; charset=utf-8"
 _PAGE = (b"<!doctype html", b"<html")
 
 Software = Literal["cyrus", "davical", "sabre", "sogo", "unknown"]
@@ -48,10 +47,13 @@ class Client:
         self.software: Software = "unknown"
         """As the replies so far show it."""
         self._pause = service.pause
+        self._http = new_client(timeout=_TIMEOUT, ca_file=service.ca_file)
+        self.log_in_as(service.username)
+
+    def log_in_as(self, username: str) -> None:
+        self._username = username
         # Basic goes out unasked: Cyrus never challenges at its root, and Radicale does so slowly.
-        self._http = new_client(
-            auth=(service.username, service.password), timeout=_TIMEOUT, ca_file=service.ca_file
-        )
+        self._http.auth = httpx.BasicAuth(username, self.service.password)
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -91,7 +93,9 @@ class Client:
 
     async def ask(self, method: str, url: httpx.URL, xml: str, depth: int) -> httpx.Response:
         """Send XML, and raise unless that succeeds."""
-        response = await self.request(method, url, xml, {"content-type": _XML, "depth": str(depth)})
+        response = await self.request(
+            method, url, xml, {"content-type": webdav.XML, "depth": str(depth)}
+        )
         check(response)
         return response
 
@@ -111,7 +115,7 @@ class Client:
         offers = response.headers.get_list("www-authenticate", split_commas=True)
         schemes = {offer.lower().partition(" ")[0] for offer in offers}
         if response.status_code == 401 and basic and schemes & {"basic", "digest"} == {"digest"}:
-            self._http.auth = httpx.DigestAuth(self.service.username, self.service.password)
+            self._http.auth = httpx.DigestAuth(self._username, self.service.password)
             return await self._exchange(method, url, body, headers)
         return response
 

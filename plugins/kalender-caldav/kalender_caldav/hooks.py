@@ -23,6 +23,7 @@ from kalender_caldav.session import Session
 
 __all__ = [
     "close_account",
+    "create_calendar",
     "create_event",
     "delete_event",
     "export_event",
@@ -48,6 +49,11 @@ async def close_account(session: Session) -> None:
 @hookimpl
 async def list_calendars(session: Session) -> Sequence[Calendar]:
     return await session.calendars()
+
+
+@hookimpl
+async def create_calendar(session: Session, name: str, key: str) -> Calendar:
+    return await session.create_calendar(name, key)
 
 
 @hookimpl

@@ -2,33 +2,40 @@
 
 import asyncio
 import time
+import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 
 from kalender.ical.edit import Collection
 from kalender.provider import (
     AccountContext,
     Calendar,
+    Credentials,
     Event,
     EventRef,
+    Forbidden,
     Listing,
+    LoginRequired,
     NotFound,
     Notify,
     ProviderError,
     Unavailable,
+    Unsupported,
     Window,
     after_writing,
 )
 from kalender_caldav.cache import CalendarCache, ParsedCache
 from kalender_caldav.calendars import Directory, Location
-from kalender_caldav.client import Client, Software
+from kalender_caldav.client import Client, ServerFault, Software, check
 from kalender_caldav.discovery import Principal, discover
 from kalender_caldav.report_queue import ReportQueue
 from kalender_caldav.resources import RemoteCalendar
 from kalender_caldav.scheduling import Spans, as_mailed_by_sabre, busy_times
 from kalender_caldav.settings import Service
 from kalender_caldav.storage import CalendarStorage
+from kalender_caldav.webdav import as_folder
 
 _USABLE_DEADLINE = 0.9
 """The rest is for the host to build its answer."""
@@ -45,6 +52,9 @@ class Session:
     def __init__(self, service: Service, context: AccountContext) -> None:
         self._context = context
         self._client = Client(service)
+        if username := context.credentials.get("username"):
+            self._client.log_in_as(username)
+        self._untried_username = "" if username else service.other_username
         self._parsed = ParsedCache()
         self._queue = ReportQueue()
         self._known: Directory | None = None
@@ -68,6 +78,38 @@ class Session:
             calendars = await self._list()
         self._listed_from, self._listed_at = began, time.monotonic()
         return calendars
+
+    async def create_calendar(self, name: str, key: str) -> Calendar:
+        creating = await asyncio.to_thread(import_module, "kalender_caldav.creating")
+        segment = str(uuid.UUID(key))
+
+        async def made() -> Calendar | None:
+            # Open-Xchange and Zimbra list a new calendar under an address of their own choice.
+            listed = await self.calendars()
+            return next((c for c in listed if c.key.endswith(segment) or c.name == name), None)
+
+        if calendar := await made():
+            return calendar
+        homes = (await self._directory()).principal.homes
+        if not homes:
+            raise Unsupported("This account is a single calendar, and has no place for another.")
+        try:
+            await creating.make_calendar(self._client, as_folder(homes[0]), segment, name)
+        except (Forbidden, ServerFault):  # The request may have arrived twice, or half worked.
+            with after_writing("the calendar may be made"):
+                calendar = await made()
+                if calendar and calendar.name == segment:  # Xandikos fails at a name with %.
+                    location, _ = await self._locate(calendar)
+                    check(await self._client.request("DELETE", location.url))
+            if calendar is None:
+                raise
+            if calendar.name == segment:
+                raise Unsupported("The server cannot store this name. Try a plainer one.") from None
+            return calendar
+        with after_writing("the calendar is made"):
+            if calendar := await made():
+                return calendar
+            raise NotFound("the server does not list it yet")
 
     async def listing(self, calendar: Calendar, window: Window) -> Listing:
         if calendar.problem:
@@ -129,9 +171,33 @@ class Session:
 
     async def _directory(self) -> Directory:
         if self._known is None:  # no lock: nobody should wait behind a discovery that hangs
-            found = Directory(self._client, await discover(self._client))
+            found = Directory(self._client, await self._discover())
             self._known = self._known or found
         return self._known
+
+    async def _discover(self) -> Principal:
+        """Try the other username once, and keep it if it works: refusals can lock an account."""
+        username, self._untried_username = self._untried_username, ""
+        try:
+            return await discover(self._client)
+        except LoginRequired:
+            if not username:
+                raise
+        except BaseException:
+            self._untried_username = username
+            raise
+        self._client.log_in_as(username)
+        try:
+            principal = await discover(self._client)
+        except BaseException:
+            self._client.log_in_as(self._client.service.username)
+            raise
+
+        async def remembered(_: Credentials) -> Credentials:
+            return {"username": username}
+
+        await self._context.renew(remembered)
+        return principal
 
     async def _locate(self, calendar: Calendar) -> tuple[Location, Principal]:
         if self._known is None or calendar.key not in self._known.locations:

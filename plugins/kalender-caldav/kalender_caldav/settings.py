@@ -8,7 +8,8 @@ from pathlib import Path
 import httpx
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 
-from kalender.provider import Calendar
+from kalender.provider import Calendar, mail_domain
+from kalender_caldav.known_hosts import KNOWN_HOSTS
 
 _LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)", re.IGNORECASE)
 
@@ -20,6 +21,8 @@ class Service:
     url: str
     username: str
     password: str = field(repr=False)
+    other_username: str = ""
+    """Is tried if `username` is refused, and remembered if it works."""
     trusts: Callable[[str], bool] = lambda host: False
     """Whether a host other than the URL's may be sent the password, over https."""
     trust_advice: str = "make it the account's url"
@@ -77,10 +80,14 @@ class Settings(BaseModel):
 
     def service(self) -> Service:
         hosts = self.other_hosts.split(",")
+        # RFC 6764 has clients try an address's local part next. A known host takes the whole.
+        domain = mail_domain(self.username)
+        whole = not domain or any(domain in known.domains.split() for known in KNOWN_HOSTS)
         return Service(
             url=self.url,
             username=self.username,
             password=self.password.get_secret_value(),
+            other_username="" if whole else self.username.partition("@")[0],
             trusts=hosts.__contains__,
             trust_advice="add its host to other_hosts",
             ca_file=Path(self.ca_file) if self.ca_file else None,

@@ -21,6 +21,7 @@ NAMESPACES = {
     "c": "urn:ietf:params:xml:ns:caldav",
     "cs": "http://calendarserver.org/ns/",
 }
+XML = "application/xml; charset=utf-8"
 _DECLARED = " ".join(f'xmlns:{prefix}="{uri}"' for prefix, uri in NAMESPACES.items())
 _STATUS = re.compile(r"\b\d{3}\b")
 _CHUNK = 65_536

@@ -21,6 +21,7 @@ def invited_by(bob, **more):
         plugin=kalender_caldav,
         settings=alice.settings,
         guest=bob.address,
+        new_calendars=True,
         page_size=3,
         invite=lambda asked: bob.default.put(
             f"{secrets.token_hex(8)}.ics", invitation(bob, alice, asked)
@@ -51,6 +52,8 @@ class TestRadicale(ProviderContract):
         return Subject(
             plugin=kalender_caldav,
             settings=alice.settings,
+            calendar="Work",
+            new_calendars=True,
             addresses=[alice.address],
             page_size=3,
             invite=lambda asked: work.put("invitation.ics", invitation(bob, alice, asked)),

@@ -19,12 +19,14 @@ from kalender.provider import (
     ProviderInfo,
     Scope,
     Snapshot,
+    Suggestion,
     Unsupported,
     WholeEvent,
     Window,
     hookimpl,
+    mail_certainty,
 )
-from kalender_google import calendars, oauth
+from kalender_google import calendars, oauth, registering
 from kalender_google.oauth import Connection
 from kalender_google.route import Busy, Route, Target
 from kalender_google.settings import Settings
@@ -51,7 +53,15 @@ async def describe() -> ProviderInfo:
         summary="Google Calendar, through Google's MCP server or its REST API",
         capabilities=calendars.API,
         login_methods=("browser",),
+        guide=registering.GUIDE,
+        creates_calendars=True,
     )
+
+
+@hookimpl
+async def recognise(text: str, look_up: bool) -> Suggestion | None:
+    certainty = await mail_certainty(text, look_up, registering.DOMAINS, registering.MAIL_SERVERS)
+    return Suggestion(certainty=certainty, service="Google") if certainty else None
 
 
 @hookimpl
@@ -96,6 +106,11 @@ async def close_account(session: Route) -> None:
 @hookimpl
 async def list_calendars(session: Route) -> Sequence[Calendar]:
     return await session.list_calendars()
+
+
+@hookimpl
+async def create_calendar(session: Route, name: str) -> Calendar:
+    return await session.create_calendar(name)
 
 
 @hookimpl

@@ -19,6 +19,8 @@ LIST_CALENDARS = _PREFIX + "calendar.calendarlist.readonly"
 READ_EVENTS = _PREFIX + "calendar.events.readonly"
 WRITE_EVENTS = _PREFIX + "calendar.events"
 FREE_BUSY = _PREFIX + "calendar.events.freebusy"
+MAKE_CALENDARS = _PREFIX + "calendar.app.created"
+"""The narrowest scope that makes one. It reaches no calendar that this app did not make."""
 
 _REFUSALS = {
     "invalid_grant": "the login has expired or was revoked (it lasts only 7 days while your "
@@ -108,7 +110,9 @@ async def _refresh(settings: Settings, old: Credentials) -> Credentials:
 
 def _scopes(settings: Settings) -> list[str]:
     scopes = [LIST_CALENDARS, READ_EVENTS if settings.read_only else WRITE_EVENTS]
-    return [*scopes, FREE_BUSY] if settings.route == "api" else scopes
+    if settings.route == "api":
+        scopes += [FREE_BUSY] if settings.read_only else [FREE_BUSY, MAKE_CALENDARS]
+    return scopes
 
 
 async def _trade(settings: Settings, grant: Mapping[str, str], old: Credentials) -> Credentials:

@@ -49,6 +49,12 @@ class Route(ABC):
     async def close(self) -> None:
         await self.connection.close()
 
+    async def create_calendar(self, name: str) -> Calendar:
+        raise Unsupported(
+            "Google's MCP server cannot make a calendar. Make it in Google Calendar, or with an "
+            "account that has route=api."
+        )
+
     async def get_event(self, calendar: Calendar, ref: EventRef) -> Event:
         """The event, or `Unsupported` for a series of which only occurrences can be read.
 

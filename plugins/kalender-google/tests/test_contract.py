@@ -46,7 +46,7 @@ class TestApi(ProviderContract):
     @pytest.fixture
     def subject(self):
         with google_standin.running() as google:
-            yield subject_on(google, "api")
+            yield subject_on(google, "api", new_calendars=True)
 
 
 class TestApiOnASharedCalendar(ProviderContract):

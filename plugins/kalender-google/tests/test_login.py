@@ -38,7 +38,7 @@ async def saved(account):
 
 async def test_a_login_opens_the_account(google, route):
     credentials = await log_in(google.settings(route))
-    extra = {"calendar.events.freebusy"} if route == "api" else set()
+    extra = {"calendar.events.freebusy", "calendar.app.created"} if route == "api" else set()
     assert scopes(credentials) == {"calendar.calendarlist.readonly", "calendar.events"} | extra
     async with opened(google.settings(route), credentials) as account:
         assert account.calendar.capabilities.write
@@ -47,7 +47,7 @@ async def test_a_login_opens_the_account(google, route):
 async def test_a_read_only_login_asks_for_no_more(google, route):
     settings = google.settings(route) | {"read_only": "true"}
     credentials = await log_in(settings)
-    assert "calendar.events" not in scopes(credentials)
+    assert not {"calendar.events", "calendar.app.created"} & scopes(credentials)
     async with opened(settings, credentials) as account:
         assert not account.calendar.capabilities.write
         assert not account.calendar.capabilities.respond

@@ -19,7 +19,12 @@ class TestContract(ProviderContract):
     def subject(self, alice, front):
         settings = alice.settings | {"url": front.url}
         return Subject(
-            plugin=kalender_icloud, settings=settings, guest="guest@outside.example", page_size=3
+            plugin=kalender_icloud,
+            settings=settings,
+            calendar="Default",
+            new_calendars=True,
+            guest="guest@outside.example",
+            page_size=3,
         )
 
 

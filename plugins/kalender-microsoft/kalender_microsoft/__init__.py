@@ -19,12 +19,14 @@ from kalender.provider import (
     ProviderInfo,
     Scope,
     Snapshot,
+    Suggestion,
     WholeEvent,
     Window,
     hookimpl,
+    mail_certainty,
 )
 from kalender.series import Writer
-from kalender_microsoft import listing, schedules
+from kalender_microsoft import listing, registering, schedules
 from kalender_microsoft.account import CAPABILITIES, Account
 from kalender_microsoft.graph import Graph
 from kalender_microsoft.login import begin, finish
@@ -47,7 +49,15 @@ async def describe() -> ProviderInfo:
         capabilities=CAPABILITIES,
         login_methods=("browser", "device"),
         redirect_host="localhost",
+        guide=registering.GUIDE,
+        creates_calendars=True,
     )
+
+
+@hookimpl
+async def recognise(text: str, look_up: bool) -> Suggestion | None:
+    certainty = await mail_certainty(text, look_up, registering.DOMAINS, registering.MAIL_SERVERS)
+    return Suggestion(certainty=certainty, service="Microsoft") if certainty else None
 
 
 @hookimpl
@@ -75,6 +85,11 @@ async def close_account(session: Account) -> None:
 @hookimpl
 async def list_calendars(session: Account) -> Sequence[Calendar]:
     return await session.list_calendars()
+
+
+@hookimpl
+async def create_calendar(session: Account, name: str) -> Calendar:
+    return await session.create_calendar(name)
 
 
 @hookimpl

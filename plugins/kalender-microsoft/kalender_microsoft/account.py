@@ -1,8 +1,19 @@
 """An open account, and its calendars with what each allows."""
 
+import asyncio
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from kalender.provider import AccountContext, Calendar, Capabilities, Limits
+from kalender.provider import (
+    AccountContext,
+    Calendar,
+    Capabilities,
+    Conflict,
+    Forbidden,
+    Limits,
+    NotFound,
+    after_writing,
+)
 from kalender_microsoft.cache import EventCache
 from kalender_microsoft.events import Viewpoint
 from kalender_microsoft.graph import Graph, Json
@@ -71,6 +82,29 @@ class Account:
             for raw in listed
         ]
 
+    async def create_calendar(self, name: str) -> Calendar:
+        if self.settings.read_only or not may_write(self.graph.credentials):
+            raise Forbidden("this account is read-only")
+
+        def request() -> Any:
+            from kalender_microsoft import sdk
+
+            return sdk.create_calendar(self.graph.client, name)
+
+        # Found by its name: Graph takes no key, and may list it under another id than it returns.
+        if made := await self._named(name):
+            return made
+        try:
+            await self.graph.write(await asyncio.to_thread(request))
+        except Conflict:  # as when the request has arrived twice
+            if made := await self._named(name):
+                return made
+            raise Conflict("the mailbox has a folder of this name already") from None
+        with after_writing("the calendar is made"):
+            if made := await self._named(name):
+                return made
+            raise NotFound("Graph does not list it yet")
+
     def viewpoint(self, calendar: Calendar) -> Viewpoint:
         addresses = calendar.addresses | self.context.addresses
         return Viewpoint(self.context.zone, addresses, own=not self.shared_by(calendar.key))
@@ -89,6 +123,9 @@ class Account:
         allowed = [p for p in raw.get("allowedOnlineMeetingProviders") or () if p != "unknown"]
         default: str = raw.get("defaultOnlineMeetingProvider") or ""
         return default if default in allowed else next(iter(allowed), "")
+
+    async def _named(self, name: str) -> Calendar | None:
+        return next((each for each in await self.list_calendars() if each.name == name), None)
 
     def _addresses(self) -> frozenset[str]:
         """The login's name need not be the mailbox's address, which the main calendar has."""

@@ -16,6 +16,7 @@ from kiota_abstractions.authentication import AnonymousAuthenticationProvider
 from msgraph.generated.models.attendee import Attendee
 from msgraph.generated.models.attendee_type import AttendeeType
 from msgraph.generated.models.body_type import BodyType
+from msgraph.generated.models.calendar import Calendar
 from msgraph.generated.models.date_time_time_zone import DateTimeTimeZone
 from msgraph.generated.models.day_of_week import DayOfWeek
 from msgraph.generated.models.email_address import EmailAddress
@@ -102,9 +103,7 @@ class EventRequests:
     """Builds the requests that change one calendar's events, each as a `RequestInformation`."""
 
     def __init__(self, client: httpx.AsyncClient, calendar_id: str) -> None:
-        adapter = GraphRequestAdapter(AnonymousAuthenticationProvider(), client)
-        calendars = GraphServiceClient(request_adapter=adapter).me.calendars
-        self._events = calendars.by_calendar_id(calendar_id).events
+        self._events = _calendars(client).by_calendar_id(calendar_id).events
 
     def create(self, body: Json) -> Any:
         return self._events.to_post_request_information(_typed(Event, body))
@@ -137,6 +136,15 @@ class EventRequests:
             times = {edge: proposal[edge] for edge in ("start", "end")}
             answer.proposed_new_time = _typed(TimeSlot, times)
         return action.to_post_request_information(answer)
+
+
+def create_calendar(client: httpx.AsyncClient, name: str) -> Any:
+    return _calendars(client).to_post_request_information(Calendar(name=name))
+
+
+def _calendars(client: httpx.AsyncClient) -> Any:
+    adapter = GraphRequestAdapter(AnonymousAuthenticationProvider(), client)
+    return GraphServiceClient(request_adapter=adapter).me.calendars
 
 
 def _typed(kind: Any, value: Any) -> Any:

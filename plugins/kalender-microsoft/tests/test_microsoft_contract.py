@@ -34,6 +34,7 @@ class TestStandIn(ProviderContract):
             yield Subject(
                 plugin=kalender_microsoft,
                 settings=microsoft.settings,
+                new_calendars=True,
                 page_size=3,
                 credentials=microsoft.credentials(),
                 guest="bob@example.com",

@@ -42,6 +42,7 @@ _API = build(
 
 class Client:
     events, calendar_list, _free_busy = _API.events(), _API.calendarList(), _API.freebusy()
+    calendars = _API.calendars()
 
     def __init__(self, connection: Connection, url: str) -> None:
         self._connection = connection

@@ -10,12 +10,17 @@ from kalender.provider import (
     Event,
     EventRef,
     Fields,
+    Forbidden,
     Listing,
+    LoginRequired,
+    NotFound,
     Notify,
     Scope,
     Snapshot,
+    Unsupported,
     WholeEvent,
     Window,
+    after_writing,
 )
 from kalender.series import Writer
 from kalender_google import calendars, events, failures, oauth
@@ -44,6 +49,27 @@ class ApiRoute(Route):
         self._held.keep_only([entry["id"] for entry in entries])
         owner = next((entry["id"] for entry in entries if entry.get("primary")), "")
         return [self._calendar(entry, owner) for entry in entries]
+
+    async def create_calendar(self, name: str) -> Calendar:
+        if not self.connection.may_write:
+            raise Forbidden("this account is read-only")
+        if not self.connection.granted(oauth.MAKE_CALENDARS):
+            raise LoginRequired(
+                "this login may not make calendars: run `kalender account login`, and tick every "
+                "box on Google's page"
+            )
+        # Google takes no id from the client, so only the name shows an earlier attempt's work.
+        if made := next((c for c in await self.list_calendars() if c.name == name), None):
+            return made
+        body = {"summary": name, "timeZone": self._zone.key}
+        try:
+            key = (await self._client.execute(self._client.calendars.insert(body=body))).get("id")
+        except Unsupported:
+            raise Unsupported("Google does not accept this name for a calendar.") from None
+        with after_writing("the calendar is made"):
+            if made := next((c for c in await self.list_calendars() if c.key == key), None):
+                return made
+            raise NotFound("Google does not list it yet")
 
     async def list_events(self, calendar: Calendar, window: Window) -> Listing:
         items = await self._held.occurrences(calendar.key, window.padded())

@@ -54,6 +54,12 @@ class Rest:
         ]
         return self._page(entries, query, 100, 250)
 
+    def calendars_insert(self, query, body):
+        """A name that is taken makes a second calendar."""
+        require(body.get("summary"), "Missing summary", reason="required")
+        made = self.google.add_calendar(body["summary"], zone=body.get("timeZone", "UTC"))
+        return {"kind": "calendar#calendar", "id": made} | body
+
     def events_list(self, query, body, calendar):
         head = {"kind": "calendar#events", "timeZone": calendar.zone, "accessRole": calendar.role}
         if query.get("singleEvents") == "true":

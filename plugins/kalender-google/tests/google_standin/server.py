@@ -17,7 +17,12 @@ from google_standin.rest import Rest
 from google_standin.store import OWNER, Calendar, Store
 from google_standin.view import shown
 
-_ALL_SCOPES = ("calendar.calendarlist.readonly", "calendar.events", "calendar.events.freebusy")
+_ALL_SCOPES = (
+    "calendar.calendarlist.readonly",
+    "calendar.events",
+    "calendar.events.freebusy",
+    "calendar.app.created",
+)
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,8 @@ class Graph:
         route = [unquote(segment) for segment in request.path.split("/")[2:]]
         if route == ["me", "calendar", "getSchedule"] and request.method == "POST":
             return self._schedule(request.json)
+        if route == ["me", "calendars"] and request.method == "POST":
+            return self._create_calendar(request, scopes)
         if route == ["me", "calendars"]:
             shown = list(self.mailbox.calendars.values())
             return self._page(request, shown, lambda c: {k: c[k] for k in c if k != "readable"})
@@ -68,6 +70,16 @@ class Graph:
             case _, ["events", event_id, *action]:
                 return self._event(request, *self._find(event_id), action)
         raise invalid("Unsupported request.")
+
+    def _create_calendar(self, request, scopes):
+        if "Calendars.ReadWrite" not in scopes:
+            raise GraphError(403, "ErrorAccessDenied")
+        schema.check(request.json, schema.model_named("Calendar"))
+        name = request.json["name"]
+        if name.lower() in (each["name"].lower() for each in self.mailbox.calendars.values()):
+            raise GraphError(409, "ErrorFolderExists")
+        # The id in the answer can differ from the one that is listed.
+        return Reply(201, {"id": f"AQMk{self.mailbox.add_calendar(name)[4:]}", "name": name})
 
     def _event(self, request, item, day, action):
         match request.method, action:

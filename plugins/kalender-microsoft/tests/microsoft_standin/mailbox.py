@@ -57,6 +57,22 @@ class Mailbox:
         """Whether a new time or rule resets a series, as it does in Outlook."""
         self.makes_meetings = True
 
+    def add_calendar(self, name, owner=OWNER, readable=True, **properties):
+        """Returns the calendar's id."""
+        calendar = {
+            "id": f"AAMk{secrets.token_urlsafe(18)}/=",
+            "name": name,
+            "owner": {"name": owner.partition("@")[0].title(), "address": owner},
+            "canEdit": True,
+            "isDefaultCalendar": False,
+            "isTallyingResponses": False,
+            "allowedOnlineMeetingProviders": ["teamsForBusiness"],
+            "defaultOnlineMeetingProvider": "teamsForBusiness",
+            "readable": readable,
+        }
+        self.calendars[calendar["id"]] = calendar | properties
+        return calendar["id"]
+
     def create(self, calendar, body):
         owner = {"emailAddress": self.calendars[calendar]["owner"]}
         now = stamp(datetime.now(UTC))

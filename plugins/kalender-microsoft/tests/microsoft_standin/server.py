@@ -1,7 +1,6 @@
 """The stand-in as tests see it: an HTTP server, ways to seed it, and ways to make it fail."""
 
 import json
-import secrets
 import threading
 import time
 from contextlib import contextmanager
@@ -36,6 +35,7 @@ class Microsoft:
         self.graph = Graph(self.mailbox, self.identity)
         self.mails, self.requests = self.mailbox.mails, []
         self.settings = {"client_id": CLIENT_ID, "graph_url": f"{url}/v1.0", "login_url": url}
+        self.add_calendar = self.mailbox.add_calendar
         self.calendar = self.add_calendar(
             "Calendar", isDefaultCalendar=True, isTallyingResponses=True
         )
@@ -51,22 +51,6 @@ class Microsoft:
         kind = "personal" if self.identity.tenant == PERSONAL_TENANT else "work"
         expiry = str(int(time.time()) + 3600)
         return self.identity.issue(scope) | {"username": OWNER, "kind": kind, "expires_at": expiry}
-
-    def add_calendar(self, name, owner=OWNER, readable=True, **properties):
-        """Returns the calendar's id."""
-        calendar = {
-            "id": f"AAMk{secrets.token_urlsafe(18)}/=",
-            "name": name,
-            "owner": {"name": owner.partition("@")[0].title(), "address": owner},
-            "canEdit": True,
-            "isDefaultCalendar": False,
-            "isTallyingResponses": False,
-            "allowedOnlineMeetingProviders": ["teamsForBusiness"],
-            "defaultOnlineMeetingProvider": "teamsForBusiness",
-            "readable": readable,
-        }
-        self.mailbox.calendars[calendar["id"]] = calendar | properties
-        return calendar["id"]
 
     def add(
         self, subject, start, end, *, zone="UTC", calendar=None, pattern=None, span=None, **more
