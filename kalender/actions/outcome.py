@@ -224,7 +224,11 @@ def _tell_delivery(outcome: Outcome, share: Share, applied: Applied, foreseen: b
 def _tell_mail(outcome: Outcome, share: Share, applied: Applied, fields: Fields) -> None:
     """Name the guests who were mailed, and say so wherever some were not."""
     summary, undo = applied.change.summary, applied.change.kind == "undo"
-    touched = summary.events if undo else summary.before
+    touched = summary.before
+    if undo and (after := summary.after):
+        # A private mark that the change set itself hides no guest from its access.
+        own_mark = summary.marked_private or not touched
+        touched += (replace(after, visibility="default") if own_mark else after,)
     unseen = may_have_unseen_guests(share, touched)
     seen = touched if sees_guests(share, touched) else ()
     concerned = invited(fields).union(*map(guests, seen)) - {""}

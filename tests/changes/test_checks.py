@@ -67,10 +67,16 @@ async def test_a_mark_is_undone_and_leaves_no_right_to_lift_the_owners(toy, assi
         toy["work"].add("A")
     named = {"event_id": (await week(assistant))[0]["event_id"]}
     marked = await assistant.update_event(**named, private=True)
-    await assistant.undo_change(change_id=marked["change_id"])
+    undone = await assistant.undo_change(change_id=marked["change_id"])
+    assert "mail" not in [warning["code"] for warning in undone["warnings"]]
     assert "CLASS" not in toy["work"].only()
     toy["work"].edit(b"SUMMARY:A", b"SUMMARY:A\r\nCLASS:PRIVATE")
     assert (await assistant.refusal("update_event", **named, private=False)).code == "not_found"
+
+
+async def test_undoing_a_private_create_warns_of_no_mail(toy, assistant):
+    made = await assistant.create_event(title="A", private=True, **HOUR)
+    assert (await assistant.undo_change(change_id=made["change_id"]))["warnings"] == []
 
 
 async def test_a_calendar_without_private_marks_refuses_only_to_set_one(home):

@@ -56,7 +56,7 @@ def notice_of(plan: Plan, link: str, directory: Directory, zone: tzinfo) -> Noti
     """Of a request that waits, or that has been made. Only `content` has anything of an event."""
     record = pending_record(plan, directory)
     calendars = ", ".join(dict.fromkeys(part.calendar.calendar_id for part in record.parts))
-    deed = _DEEDS.get(plan.kind) or f"A plan of {counted(len(record.parts), 'change')}"
+    deed = _DEEDS.get(plan.kind) or f"A plan of {counted(record.size, 'change')}"
     content = [_line(part, zone) for part in record.parts[:_MOST_NAMED]]
     if more := record.parts[_MOST_NAMED:]:
         content.append(f"and {len(more)} more")
