@@ -1,6 +1,9 @@
 """The operations of a provider. All are async, and an implementation takes only what it needs.
 
 `session` is whatever `open_account` returned, and `calendar` one that `list_calendars` gave.
+Only `update_event`, `delete_event` and `respond_to_event` take a `scope`. For an event that does
+not repeat it is always `series`.
+
 Hooks run on the host's event loop, so blocking work belongs in a thread. The host owns gating,
 reuse, deadlines and retries: a hook tries once, and raises the errors of this package.
 
@@ -192,7 +195,14 @@ class Hooks:
         notify: Notify,
         before: Snapshot | None,
     ) -> None:
-        """Remove what the scope names. `ref` and `version` are as for `update_event`."""
+        """Remove what the scope names. `before` is always of the whole event or series.
+
+        | `scope` | `ref` names | `version` is that of | what goes |
+        | --- | --- | --- | --- |
+        | `occurrence` | an occurrence | the occurrence | that one |
+        | `series` | the single event or series | the same | all of it, with its exceptions |
+        | `following` | an occurrence, not the first | its series | that one and all later ones |
+        """
         raise NotImplementedError
 
     @_hookspec
@@ -268,6 +278,11 @@ class Hooks:
         proposal: tuple[datetime, datetime] | None,
     ) -> Delivery:
         """Set the owner's own answer and nothing else, and have the organiser told.
+
+        | `scope` | `ref` names | `version` is that of |
+        | --- | --- | --- |
+        | `occurrence` | an occurrence | the occurrence |
+        | `series` | the single event or series | the same |
 
         With `notify` `none` the answer is only noted in the owner's calendar. `proposal` is the
         start and end that the owner would prefer. It comes only with the flag `propose`, for one

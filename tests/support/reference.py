@@ -11,8 +11,8 @@ from kalender.series import Item, SeriesState, Service
 
 PAGE = Path(__file__).parents[2] / "docs/providers/reference.md"
 _TYPES = (
-    "ProviderInfo Suggestion AccountContext Calendar Capabilities Limits Window Listing Gap Event "
-    "EventRef Person Attendee Reminder Attachment GuestPermissions WorkingLocation Fields "
+    "ProviderInfo Login AccountContext Suggestion Calendar Capabilities Limits Window Listing Gap "
+    "Event EventRef Person Attendee Reminder Attachment GuestPermissions WorkingLocation Fields "
     "Snapshot WholeEvent"
 )
 _WORDS = ("Scope", "Notify", "Delivery", "Status", "Visibility", "Response", "Kind")
@@ -53,6 +53,13 @@ def _table(kind):
     return [f"### {kind.__name__}", *filter(None, parts)]
 
 
+def _members(kind):
+    tree = _tree(kind)
+    pairs = zip(tree.body[1::2], tree.body[2::2], strict=True)
+    lines = (f"- {_code(member.targets[0])}: {text.value.value}" for member, text in pairs)
+    return [f"### {kind.__name__}", ast.get_docstring(tree), "\n".join(lines)]
+
+
 def _methods(tree):
     for node in tree.body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name[0] != "_":
@@ -75,7 +82,11 @@ def page():
     parts = [_HEAD.strip(), "## Types", "\n".join(words)]
     for name in _TYPES.split():
         parts += _table(getattr(provider, name))
+    parts += _members(provider.Certainty)
     parts += ["## Hooks", inspect.getdoc(provider.hooks), *_calls(provider.Hooks)]
+    errors = (kind for kind in vars(provider.errors).values() if inspect.isclass(kind))
+    raised = (f"- `{k.__name__}`: {_cell(k.__doc__)}" for k in errors if issubclass(k, Exception))
+    parts += ["## Errors", inspect.getdoc(provider.errors), "\n".join(raised)]
     parts += ["## A service with series", inspect.getdoc(Service), *_table(Item)]
     parts += [*_table(SeriesState), *_calls(Service)]
     return "\n\n".join(parts) + "\n"
