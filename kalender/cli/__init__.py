@@ -15,6 +15,7 @@ __all__ = ["main"]
 # Each command is the function of its own name in this module of the package.
 _MODULES = {
     "serve": "serve",
+    "service": "service",
     "console": "console",
     "providers": "providers",
     "account": "account",

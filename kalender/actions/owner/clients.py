@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -111,29 +112,29 @@ async def write(
             file.content_with(entry)  # It fails before a token is issued or a secret saved.
         return entry
 
-    said = []
-    if address:
-        token = was.token if was.access == access.name else None
-        if token is None:
-            entry_for(http_server(address, "none"))
-            token = await gateway.accesses.issue_token(access)
-        entry = entry_for(http_server(address, token))
-        said.append("It has a token of its own, and needs `kalender serve` running.")
-    else:
-        environment = launch.environment(gateway.settings, http=False)
-        entry = entry_for(stdio_server(client, access, environment.with_secret_files()))
-        said += environment.save_secrets()
-    exposed = bool(address) and file.others_may_read
-    if entry == file.entry and not exposed:
-        done = f"{client.title} is already connected as {access.name}, in {file.path}."
-        return Outcome(file.path, False, [done, *said])
-    if exposed:
-        said.append("Because of the token, only you can read the file from now on.")
-    if was.foreign or was.access not in (None, access.name):
-        said.append(f"The entry led to {was.foreign or f'the access {was.access}'} before.")
-    if not client.installed:
-        said.append(f"{client.title} was not found on this machine, so its folder is new.")
-    backup = file.save(entry, private=bool(address))
+    with ExitStack() as stack:
+        if address:
+            token = was.token if was.access == access.name else None
+            if token is None:
+                entry_for(http_server(address, "none"))
+                token = await gateway.accesses.issue_token(access)
+            entry = entry_for(http_server(address, token))
+            said = ["It has a token of its own, and needs `kalender serve` running."]
+        else:
+            environment = launch.environment(gateway.settings, http=False)
+            entry = entry_for(stdio_server(client, access, environment.with_secret_files()))
+            said = stack.enter_context(environment.saving_secrets())
+        exposed = bool(address) and file.others_may_read
+        if entry == file.entry and not exposed:
+            done = f"{client.title} is already connected as {access.name}, in {file.path}."
+            return Outcome(file.path, False, [done, *said])
+        if exposed:
+            said.append("Because of the token, only you can read the file from now on.")
+        if was.foreign or was.access not in (None, access.name):
+            said.append(f"The entry led to {was.foreign or f'the access {was.access}'} before.")
+        if not client.installed:
+            said.append(f"{client.title} was not found on this machine, so its file is new.")
+        backup = file.save(entry, private=bool(address))
     done = f"{client.title} is connected as {access.name}, in {file.path}."
     return Outcome(file.path, True, [done, *said, *_afterwards(client, backup)], backup)
 
@@ -205,9 +206,8 @@ def _merged(old: Entry, new: Entry) -> Entry:
         merged.setdefault("type", old["type"])
     for key in _TABLES:
         if key in new:
-            # An earlier zone would override the one that now comes from the file or the system.
-            stale = {"KALENDER_TIME_ZONE", "AUTHORIZATION"}
-            stale |= {name.removesuffix("_FILE") for name in new[key]} - set(new[key])
+            stale = {"AUTHORIZATION", *launch.ALWAYS_RENEWED}
+            stale |= {name.removesuffix("_FILE") for name in new[key]}  # Both forms are refused.
             own = {name: value for name, value in _table(old, key).items() if name not in stale}
             merged[key] = own | new[key]
     return merged

@@ -10,6 +10,7 @@ from kalender.web.console import (
     finding,
     history,
     login,
+    machine,
     maintenance,
     notices,
     pending,
@@ -33,6 +34,7 @@ _PAGES: dict[str, tuple[Handler, dict[str, Handler]]] = {
         accesses.show,
         {
             "": accesses.save,
+            "/client": machine.connect,
             "/mask": accesses.save_mask,
             "/link": accesses.issue_link,
             "/link/revoke": accesses.revoke_link,
@@ -57,6 +59,10 @@ _PAGES: dict[str, tuple[Handler, dict[str, Handler]]] = {
     "/maintenance": (
         maintenance.show,
         {"/backup": maintenance.download_backup, "/key": maintenance.rotate_key},
+    ),
+    "/service": (
+        machine.show_service,
+        {"": machine.install_service, "/remove": machine.uninstall_service},
     ),
     "/log": (history.log, {}),
     "/changes": (

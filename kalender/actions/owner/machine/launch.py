@@ -6,13 +6,23 @@ import shutil
 import sys
 import sysconfig
 import tomllib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
 from kalender.actions.owner.machine.files import replace_file
 from kalender.settings import FILE_NAME, SECRETS, Settings
+
+ALWAYS_RENEWED = frozenset(
+    f"KALENDER_{name}"
+    for name in ("TIME_ZONE", "DATABASE_URL", "DATABASE_URL_FILE", "SECRET_KEY", "SECRET_KEY_FILE")
+)
+"""An earlier value of these is never kept: it would lead to other times or data than here."""
 
 _SQLITE = "sqlite:///"
 """Such a URL is no secret, but its path may be relative."""
@@ -33,21 +43,32 @@ class Environment:
     """Variables that are not kalender's, but bear on it and may hold a password."""
 
     def with_secret_files(self) -> dict[str, str]:
-        """The variables, and those that lead to what `save_secrets` writes."""
+        """The variables, and those that lead to what `saving_secrets` writes."""
         files = {variable(f"{name}_file"): str(self._file(name)) for name in self.secrets}
         return self.variables | files
 
-    def save_secrets(self) -> list[str]:
-        """Put each secret into a private file. Returns sentences on all that is not passed on."""
+    @contextmanager
+    def saving_secrets(self) -> Iterator[list[str]]:
+        """Put each secret into a private file, and take that back if the block fails.
+
+        Yields sentences on these files, and on what is not passed on.
+        """
         said = []
-        for name, secret in self.secrets.items():
-            file = self._file(name)
-            if not file.exists() or file.read_bytes() != secret.encode():
+        with ExitStack() as undo:
+            for name, secret in self.secrets.items():
+                file = self._file(name)
+                before = file.read_bytes() if file.exists() else None
+                if before == secret.encode():
+                    continue
                 replace_file(file, secret.encode(), private=True)
+                undo.callback(
+                    file.unlink if before is None else partial(replace_file, file, before)
+                )
                 said.append(f"{variable(name)} is saved in {file}, which only you can read.")
-        if self.left_out:
-            said.append(f"Not passed on from this environment: {', '.join(self.left_out)}.")
-        return said
+            if self.left_out:
+                said.append(f"Not passed on from this environment: {', '.join(self.left_out)}.")
+            yield said
+            undo.pop_all()
 
     def secrets_note(self) -> list[str]:
         """What to do about the secrets, where they are not saved."""
@@ -82,7 +103,7 @@ def environment(settings: Settings, *, http: bool) -> Environment:
             found.secrets[name] = given
         else:
             found.variables[variable(name)] = str(getattr(settings, name))
-    if "TZ" in inherited and "time_zone" not in _in_file(settings):
+    if "TZ" in inherited and "time_zone" not in saved_settings(settings.home):
         found.variables[variable("time_zone")] = settings.time_zone.key
     found.variables[variable("home")] = str(settings.home)
     for name in _CERTIFICATES:
@@ -96,10 +117,22 @@ def environment(settings: Settings, *, http: bool) -> Environment:
     return found
 
 
+def carried_over(earlier: dict[str, str], variables: dict[str, str], home: Path) -> dict[str, str]:
+    """The earlier variables on which neither these nor the settings file say anything."""
+    now = {
+        name.removesuffix("_FILE") for name in (*variables, *map(variable, saved_settings(home)))
+    }
+    return {
+        name: value
+        for name, value in earlier.items()
+        if name.removesuffix("_FILE") not in now and name not in ALWAYS_RENEWED
+    }
+
+
 def program() -> list[str]:
     """The command that starts kalender: absolute, since its starter has a PATH of its own."""
     script = shutil.which("kalender", path=sysconfig.get_path("scripts"))
-    return [script] if script else [sys.executable, "-m", "kalender"]
+    return [script] if script else [sys.executable, "-P", "-m", "kalender"]
 
 
 def home_id(home: Path) -> str:
@@ -111,7 +144,10 @@ def variable(setting: str) -> str:
     return f"KALENDER_{setting.upper()}"
 
 
-def _in_file(settings: Settings) -> set[str]:
-    file = settings.home / FILE_NAME
-    names = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
-    return {name.lower().removeprefix("kalender_") for name in names}
+def saved_settings(home: Path) -> dict[str, Any]:
+    """What a home's `settings.toml` says, whatever this environment does. Empty if unreadable."""
+    try:
+        values = tomllib.loads((home / FILE_NAME).read_text("utf-8-sig"))
+    except (OSError, ValueError):
+        return {}
+    return {name.lower().removeprefix("kalender_"): value for name, value in values.items()}

@@ -1,0 +1,47 @@
+"""Clients and the start at login, from the console."""
+
+import json
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from kalender.actions.owner.machine import managers
+from support.login_services import Systemctl
+
+
+@pytest.fixture(autouse=True)
+def user(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    return tmp_path
+
+
+async def test_a_client_is_connected_and_disconnected(home, owner, visitor, user):
+    page = f"/accesses/{(await home.gateway.accesses.create('a', [])).id}"
+    (file := user / ".cursor/mcp.json").parent.mkdir()
+    file.write_text("{")
+    assert "left alone" in (await owner.submit(f"{page}/client?client=cursor")).text
+    file.write_text("{}")
+    demo = visitor(home, demo=True)
+    await demo.log_in()
+    refused = await demo.submit(f"{page}/client?client=cursor")
+    assert ("demo changes nothing" in refused.text, file.read_text()) == (True, "{}")
+    await owner.submit(f"{page}/client?client=cursor")
+    assert json.loads(file.read_text())["mcpServers"]["kalender"]["args"][-1] == "a"
+    await owner.submit(f"{page}/client?client=cursor", {"remove": "yes"})
+    assert json.loads(file.read_text()) == {"mcpServers": {}}
+
+
+async def test_the_service_is_installed_without_touching_the_running_server(owner, monkeypatch):
+    tool = Systemctl()
+    monkeypatch.setattr(managers, "of_this_system", lambda: managers.Systemd)
+    stand_in = SimpleNamespace(**vars(subprocess) | {"run": tool.run})
+    monkeypatch.setattr(managers, "subprocess", stand_in)
+    assert "does not start at login" in await owner.text("/service")
+    await owner.submit("/service")
+    assert "kalender starts at login" in await owner.text("/service")
+    await owner.submit("/service/remove")
+    assert (tool.loaded, {"start", "stop"} & {call[2] for call in tool.calls}) == ({}, set())
+    tool.session = False
+    assert "no systemd user session" in await owner.text("/service")
