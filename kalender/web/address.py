@@ -33,8 +33,6 @@ class Address:
         self._local = is_loopback(self._host) and not self.secure
         self._url = f"{parts.scheme}://{self._host}"
         self.port = parts.port
-        self.port_option = f" --port {self.port}" if self._local and self.port != 8765 else ""
-        """What a command needs to print this address."""
 
     def has_host(self, host: str) -> bool:
         return is_loopback(host) or host.lower().removesuffix(self._default_port) == self._host

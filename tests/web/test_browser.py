@@ -324,6 +324,7 @@ async def test_an_access_is_narrowed_on_a_phone_beside_its_week(home, page, cale
     async with httpx.AsyncClient() as http:
         assert re.findall(r"SUMMARY:(\w+)", (await http.get(link)).text) == seen
         await page.get_by_role("link", name="Done").click()
+        await expect(page.get_by_text("last fetched today")).to_be_visible()
         await button(page, "Revoke the link").click()
         await expect(page.get_by_text("link has stopped working")).to_be_visible()
         assert (await http.get(link)).status_code == 404

@@ -77,6 +77,29 @@ async def test_a_conflict_tells_of_a_series_that_another_app_edited(owner, toy, 
     assert re.search(r"(?s)may have been edited.*?<del>Room 1</del>.*?<ins>Roof<", page)
 
 
+async def test_a_move_is_one_change_with_only_what_differs(home, owner, toy):
+    (club,) = await home.add_account("local", "club")
+    mover = await home.assistant("toy=details,change", "club=details,change")
+    made = await mover.create_event(title="Go", description="Rules", calendar_id="toy/work", **HOUR)
+    await mover.update_event(event_id=made["event_id"], move_to=club.calendar_id, title="Chess")
+    for calendar in ("", club.id, home.gateway.accounts.directory.one("toy/work").id):
+        page = await owner.text("/changes", calendar=calendar)
+        assert differences(page) == {
+            "Title": ["Go", "Chess"],
+            "Calendar": ["toy/work", club.calendar_id],
+        }
+        assert (page.count(">moved<"), page.count(">deleted<"), "whole plan" in page) == (
+            1,
+            0,
+            False,
+        )
+    await owner.submit(re.search(r'action="([^"]+)"[^>]*>\s*<button>Undo', page)[1])
+    assert [(e["calendar_id"], e["title"]) for e in await week(mover)].count(
+        ("toy/work", "Go")
+    ) == 1
+    assert "Chess" not in str(await week(mover))
+
+
 async def test_an_undo_names_what_the_event_now_overlaps(owner, assistant):
     (event,) = await week(assistant)
     deleted = await assistant.delete_event(event_id=event["event_id"], scope="occurrence")

@@ -52,6 +52,8 @@ async def test_an_entry_shows_every_detail_in_words(home, owner, calendars, tmp_
 
 async def test_odd_text_in_an_address_is_no_failure(two_processes):
     owner, _ = two_processes
+    missing = await owner.get("/nothing")
+    assert (missing.status_code, "Go to this week" in missing.text) == (404, True)
     for odd in ("%00", "nan", "-1"):
         for path in (f"/log?access={odd}&before={odd}", f"/changes?show={odd}"):
             assert (await owner.get(path)).status_code == 200, path
@@ -153,6 +155,22 @@ async def test_free_time_is_not_offered_where_it_is_unknown(home, owner, calenda
     home.clock.advance(61)
     page = await owner.text("/free", **asked)
     assert page.index("No slot is known") < page.index("May be taken") < page.index("15:00 to")
+
+
+async def test_looking_through_an_access_in_another_zone(home, owner, calendars):
+    access = await home.gateway.accesses.create("Helper", home.shares(["me/work=title"]))
+    eyes = {"access": access.id, "time_zone": "Asia/Tokyo"}
+    assert re.search(r'Planning</b>\s*<span class="time">18:00', await owner.text("/", **eyes))
+    assert "Mon 4 Mar 2030, 19:00 to 19:30" in await owner.text("/search", query="view", **eyes)
+    for narrowed, found in (({}, True), (eyes, False), ({"calendar": ["me/diary"]}, False)):
+        assert ("Interview" in await owner.text("/search", query="about rust", **narrowed)) == found
+    busy = {"start": ["2030-03-06T01:00", "2030-03-06T05:00", ""]}
+    busy["end"] = ["2030-03-06T02:00", "2030-03-06T06:00", ""]
+    free = await owner.text("/free", **{"from": "2030-03-06", "to": "2030-03-07"}, **busy, **eyes)
+    assert re.findall(r"2030, (\d\d:\d\d) to", free) == ["00:00", "02:00", "06:00"]
+    for path in ("/", "/search", "/free"):
+        page = await owner.text(path, time_zone="Mars")
+        assert "IANA name" in page
 
 
 async def test_a_sync_from_adding_to_removing(home, owner, calendars):

@@ -115,7 +115,9 @@ async def test_a_move_counts_as_one_change(home, owner, assistant):
     await accesses.set_ask(accesses.named(mover.name), "always")
     asked = {"update_event": move, "create_event": create | {"title": "Run"}}
     parts = [{"tool": tool, "arguments": arguments} for tool, arguments in asked.items()]
-    await mover.refusal("update_event", **move)
+    change_id = json.loads((await mover.refusal("update_event", **move)).text)["change_id"]
+    drawn = re.findall(r'<b dir="auto">(.*?Chess)<', await owner.text(f"/pending/{change_id}"))
+    assert sorted(drawn) == ["After: Chess", "Before: Chess"]
     await mover.refusal("apply_changes", changes=parts)
     listed = " ".join(re.sub("<.*?>", "", await owner.text("/pending")).split())
     assert re.search(f"asks to move Chess to {club.calendar_id} .* asks for 2 changes", listed)
@@ -148,3 +150,11 @@ async def test_revoking_asks_what_becomes_of_its_syncs(home, owner, calendars, f
     page = await owner.submit(f"{here}/revoke", {"syncs": fate}, follow_redirects=True)
     assert "kalender sync" not in page.text
     assert [sync.access_name for sync in manage.find(home.gateway.accounts)] == left
+    if fate == "stop":
+        (sync,) = manage.find(home.gateway.accounts)
+        preview = (await owner.submit(f"/syncs/{sync.id}/keep")).text
+        assert "Swimming, shown as Busy" in preview
+        assert manage.get(home.gateway.accounts, sync.id).cap
+        previewed = re.search(r'"previewed" value="(\w+)"', preview)[1]
+        await owner.submit(f"/syncs/{sync.id}/keep", {"previewed": previewed})
+        assert manage.get(home.gateway.accounts, sync.id).cap is None

@@ -14,7 +14,9 @@ from kalender.actions.warnings import ToolWarning
 from kalender.changes.apply import Changes
 from kalender.changes.change import Change
 from kalender.changes.journal import Journal
+from kalender.changes.plan import PlanStore
 from kalender.changes.preview import expected
+from kalender.changes.request import MoveRequest
 from kalender.errors import OwnerError, Refusal
 from kalender.provider import Event, ProviderError
 
@@ -35,6 +37,8 @@ class ChangeRecord:
     after: Event | None
     size: int = 1
     """How many changes it stands for, if it is found by a plan's id."""
+    source: KnownCalendar | None = None
+    """Where the event was, if it stands for all parts of a move."""
 
     @property
     def event(self) -> Event | None:
@@ -64,6 +68,8 @@ class ChangeRecord:
     def differences(self, zone: tzinfo) -> dict[str, tuple[str, str]]:
         """Each fact that differs, before and after. A series is compared with a series."""
         old, new = event_facts(self.before, zone), event_facts(self.after, zone)
+        if self.source:
+            old["Calendar"], new["Calendar"] = self.source.calendar_id, self.calendar.calendar_id
         if self.change.summary.adds_conference:
             new["Conference"] = "a new video link"
         return {
@@ -92,6 +98,28 @@ def records_of(changes: list[Change], directory: Directory) -> list[ChangeRecord
         for each in changes
         if each.calendar in calendars
     ]
+
+
+def with_moves_joined(
+    records: list[ChangeRecord], plans: PlanStore, journal: Journal, directory: Directory
+) -> list[ChangeRecord]:
+    """With one record, under its copy's id, for the parts of each move that is whole or undone."""
+    joined: dict[str, ChangeRecord] = {}
+    for plan in filter(None, map(plans.get, {each.change.plan or "" for each in records})):
+        for move in (part for part in plan.parts if isinstance(part.request, MoveRequest)):
+            if move.change.kind != "create":
+                continue
+            steps = (journal.get(part.change.id) for part in plan.parts if part.index == move.index)
+            parts = records_of(list(filter(None, steps)), directory)
+            kinds = {part.change.kind: part for part in parts}
+            states = {part.change.state for part in parts}
+            if kinds.keys() >= {"create", "delete"} and states in ({"done"}, {"undone"}):
+                copy, first = kinds["create"], kinds.get("update", kinds["delete"])
+                change = replace(copy.change, plan=None if plan.kind == "move" else plan.id)
+                whole = replace(copy, change=change, before=first.before, source=first.calendar)
+                joined |= {part.change.id: whole for part in parts}
+    listed = (joined.get(record.change.id, record) for record in records)
+    return list({record.change.id: record for record in listed}.values())
 
 
 def find_record(journal: Journal, directory: Directory, change_id: str) -> ChangeRecord:

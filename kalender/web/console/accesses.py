@@ -48,6 +48,7 @@ async def show(request: ConsoleRequest) -> Response:
         calendars=sharing.shareable(request, access),
         masks=[(key, name, access.masks.get(key, Mask())) for key, name in masks.items()],
         syncs=manage.of_access(request.gateway.accounts, access.id),
+        fetches=request.gateway.log.calls(access=access.name, tool="link", limit=1),
         week=week,
         hidden=await hidden_events(request.gateway.call_as(access), week.window)
         if request.gateway.accesses.active(access.id)

@@ -10,10 +10,12 @@ from starlette.responses import Response
 from kalender import provider
 from kalender.actions import search
 from kalender.actions.availability import find_free_time
+from kalender.actions.call import Call
 from kalender.actions.filters import Filters
+from kalender.actions.owner.accesses import usable_access
 from kalender.actions.owner.preferences import change_preferences, shown_preferences
 from kalender.actions.ranges import Moment, parse_moment, read_range
-from kalender.errors import Refusal
+from kalender.errors import OwnerError, Refusal
 from kalender.hours import format_hours, weekday_names
 from kalender.mcp.native.reading import Free
 from kalender.times import place
@@ -24,26 +26,27 @@ T = TypeVar("T")
 
 async def show_search(request: ConsoleRequest) -> Response:
     """Unless the owner chooses otherwise, what is to come and then the past, newest first."""
-    call, zone = request.gateway.call_as(None), request.gateway.settings.time_zone
     when = _chosen(request, "when", get_args(search.When))
     group_by = _chosen(request, "group_by", get_args(search.GroupBy))
 
     async def find(filters: Filters, when: search.When) -> search.Found:
-        asked = search.search_range(call, _moment(request, "from"), _moment(request, "to"), when)
+        first, last = _moment(request, "from"), _moment(request, "to")
         return await search.search(
             call,
             filters,
-            asked,
-            [request.value("calendar")] if request.value("calendar") else None,
+            search.search_range(call, first, last, when, zone),
+            _calendar_ids(request),
             newest_first=when == "past",
             group_by=group_by,
             cursor=request.value("cursor"),
         )
 
-    values: dict[str, Any] = {"calendars": [s.calendar for s in call.access.shares.values()]}
+    values = _viewpoints(request)
     try:
+        call, zone = _call(request), request.choose_zone()
         since = _moment(request, "changed_since")
         filters = Filters(
+            query=request.value("query").strip(),
             words=request.value("words").strip(),
             people=tuple(filter(str.strip, request.value("people").split(","))),
             my_response=_chosen(request, "my_response", get_args(provider.Response)) or "",
@@ -53,19 +56,20 @@ async def show_search(request: ConsoleRequest) -> Response:
         spans: list[search.When] = [when or "all"] if whole else ["future", "past"]
         spans = spans if filters != Filters() or group_by else []
         found = await asyncio.gather(*(find(filters, each) for each in spans))
-    except Refusal as error:
+    except (Refusal, OwnerError) as error:
         return request.page("search", error=error, found={}, **values)
     return request.page("search", found=dict(zip(spans, found, strict=True)), **values)
 
 
 async def show_free(request: ConsoleRequest) -> Response:
-    call, zone = request.gateway.call_as(None), request.gateway.settings.time_zone
-    values: dict[str, Any] = {"preferred": _preferences(request)}
+    values = _viewpoints(request) | {"preferred": _preferences(request)}
     try:
-        first = _moment(request, "from") or call.now.date()
-        asked = read_range(call, first, _moment(request, "to") or first + timedelta(6))
-        agenda = await find_free_time(call, asked, _free(request).query(zone))
-    except Refusal as error:
+        call, zone = _call(request), request.choose_zone()
+        first = _moment(request, "from") or request.now.date()
+        asked = read_range(call, first, _moment(request, "to") or first + timedelta(6), zone)
+        query = _free(request).query(zone)
+        agenda = await find_free_time(call, asked, query, _calendar_ids(request))
+    except (Refusal, OwnerError) as error:
         return request.page("free", error=error, agenda=None, **values)
     assert agenda.free
     rule = agenda.free.rule
@@ -85,6 +89,24 @@ async def save_preferences(request: ConsoleRequest) -> Response:
     return request.redirect("/preferences", "Saved. Assistants follow them from their next call.")
 
 
+def _viewpoints(request: ConsoleRequest) -> dict[str, Any]:
+    """What both pages offer to narrow themselves to."""
+    gateway = request.gateway
+    calendars = [share.calendar for share in gateway.call_as(None).access.shares.values()]
+    return {"accesses": gateway.accesses.all(), "calendars": calendars}
+
+
+def _call(request: ConsoleRequest) -> Call:
+    """The owner's, or that of the access through whose eyes they look."""
+    gateway = request.gateway
+    name = request.access("access").name if request.value("access") else None
+    return gateway.call_as(usable_access(gateway.accesses, name) if name else None)
+
+
+def _calendar_ids(request: ConsoleRequest) -> list[str] | None:
+    return [row["calendar"] for row in request.rows("calendar")] or None
+
+
 def _preferences(request: ConsoleRequest) -> dict[str, str]:
     """As they are typed into the form."""
     shown = shown_preferences(request.gateway.store, request.directory)
@@ -98,8 +120,10 @@ def _preferences(request: ConsoleRequest) -> dict[str, str]:
 
 def _free(request: ConsoleRequest) -> Free:
     """The form as the tool's own argument, which checks it."""
-    other = {"time_zone": request.value("other_zone"), "hours": request.value("other_hours")}
-    also = [other | {"hours": other["hours"] or "09:00-17:00"}] if other["time_zone"] else []
+    also = [
+        {"time_zone": row["other_zone"], "hours": row["other_hours"] or "09:00-17:00"}
+        for row in request.rows("other_zone", "other_hours")
+    ]
     return Free.parse(
         {
             "minutes": _number(request.value("minutes") or "30"),
@@ -108,6 +132,7 @@ def _free(request: ConsoleRequest) -> Free:
             "buffer_minutes": _number(request.value("buffer")),
             "people": request.value("people").replace(",", " ").split(),
             "also": also,
+            "busy": request.rows("start", "end"),
         }
     )
 

@@ -8,7 +8,13 @@ from starlette.responses import Response
 
 from kalender.actions.feedback import all_feedback
 from kalender.actions.owner import changes as owner_changes
-from kalender.actions.owner.changes import ChangeRecord, NeedsForce, find_record, records_of
+from kalender.actions.owner.changes import (
+    ChangeRecord,
+    NeedsForce,
+    find_record,
+    records_of,
+    with_moves_joined,
+)
 from kalender.actions.owner.conflicts import losses_of
 from kalender.actions.ranges import parse_moment, range_end
 from kalender.times import place
@@ -59,6 +65,7 @@ async def changes(request: ConsoleRequest) -> Response:
     )
     finished = [change for change in recent[:shown] if change.state != "unconfirmed"]
     records = records_of([*gateway.journal.unfinished(), *finished], directory)
+    records = with_moves_joined(records, gateway.plans.store, gateway.journal, directory)
     conflict = isinstance(request.error, NeedsForce)
     refused = _record(request) if conflict else None
     if refused and not any(refused.change.id in (r.change.id, r.change.plan) for r in records):

@@ -37,9 +37,10 @@ async def show(request: ConsoleRequest) -> Response:
         request.error = request.error or closed
         return await overview(request)
     zone, call = request.gateway.settings.time_zone, request.gateway.call_as(None)
-    touched = {week_of(day, zone) for part in record.parts for day in _days(part)}
+    parts = [part for steps in record.requests for part in _drawn(steps)]
+    touched = {week_of(day, zone) for part in parts for day in _days(part)}
     windows = sorted(touched, key=lambda window: window.start)[:_MOST_WEEKS]
-    weeks = await asyncio.gather(*(_week(call, record.parts, each) for each in windows))
+    weeks = await asyncio.gather(*(_week(call, parts, each) for each in windows))
     return request.page("request", record=record, weeks=weeks, further=len(touched) - len(weeks))
 
 
@@ -58,6 +59,11 @@ async def reject(request: ConsoleRequest) -> Response:
 
 def _record(request: ConsoleRequest) -> requests.PendingRecord:
     return requests.find_pending(request.gateway.plans, request.directory, request.value("id"))
+
+
+def _drawn(steps: list[ChangeRecord]) -> list[ChangeRecord]:
+    """Of a move, the edit is left out: its copy shows that, and its original goes."""
+    return [step for step in steps if step.change.kind != "update"] or steps
 
 
 def _days(part: ChangeRecord) -> list[date]:

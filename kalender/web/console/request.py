@@ -12,8 +12,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
+from zoneinfo import ZoneInfo
 
 from starlette.datastructures import FormData
 from starlette.requests import Request
@@ -26,6 +28,7 @@ from kalender.gate.access import Access
 from kalender.gate.accesses import token_hash
 from kalender.provider import ProviderError
 from kalender.store import StoreError
+from kalender.times import zone_named
 from kalender.web.address import Address
 from kalender.web.console.colours import Colours
 from kalender.web.console.provider_logins import ProviderLogins
@@ -65,6 +68,7 @@ class ConsoleRequest:
     form: FormData = field(default_factory=FormData)
     error: Exception | None = None
     """Why the form failed."""
+    _chosen_zone: ZoneInfo | None = None
     _message_placed: bool = False
 
     @cached_property
@@ -100,7 +104,8 @@ class ConsoleRequest:
 
     @property
     def now(self) -> datetime:
-        return datetime.fromtimestamp(self.gateway.clock(), self.gateway.settings.time_zone)
+        zone = self._chosen_zone or self.gateway.settings.time_zone
+        return datetime.fromtimestamp(self.gateway.clock(), zone)
 
     @property
     def path(self) -> str:
@@ -142,6 +147,18 @@ class ConsoleRequest:
             if access.id == self.value(parameter):
                 return access
         raise OwnerError("there is no such access: it may have been revoked")
+
+    def choose_zone(self) -> ZoneInfo:
+        """The query's `time_zone` or else the owner's. The page's times are then in it."""
+        if typed := self.value("time_zone").strip():
+            self._chosen_zone = zone_named(typed)
+        return self._chosen_zone or self.gateway.settings.time_zone
+
+    def rows(self, *names: str) -> list[dict[str, str]]:
+        """The query's repeated group of fields, without the groups that were left empty."""
+        columns = (self.http.query_params.getlist(name) for name in names)
+        filled = filter(any, zip_longest(*columns, fillvalue=""))
+        return [dict(zip(names, row, strict=True)) for row in filled]
 
     def edited(self, name: str) -> str | None:
         """A form's field if the owner changed it, so that a stale page overwrites nothing else."""

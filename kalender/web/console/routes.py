@@ -1,8 +1,10 @@
 """The console's map: each page, with the forms that are below it."""
 
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from kalender.errors import OwnerError
 from kalender.web.console import (
     accesses,
     accounts,
@@ -17,7 +19,7 @@ from kalender.web.console import (
     syncs,
     week,
 )
-from kalender.web.console.request import Site
+from kalender.web.console.request import ConsoleRequest, Site
 from kalender.web.console.site import Handler, page_routes
 
 _PAGES: dict[str, tuple[Handler, dict[str, Handler]]] = {
@@ -89,6 +91,10 @@ _PAGES: dict[str, tuple[Handler, dict[str, Handler]]] = {
 }
 
 
+async def _missing(request: ConsoleRequest) -> Response:
+    return request.page("problem", status=404, error=OwnerError("there is no such page"), lost=True)
+
+
 def console_routes(site: Site) -> list[BaseRoute]:
     pages = page_routes(site, "/login", login.show, {"": login.log_in}, public=True)
     for path, (show, forms) in _PAGES.items():
@@ -96,6 +102,6 @@ def console_routes(site: Site) -> list[BaseRoute]:
     return [
         Route("/static/grid.css", week.grid_stylesheet),
         Mount("/static", StaticFiles(packages=[("kalender.web", "static")])),
-        Mount("/c/{secret}", routes=pages),
+        Mount("/c/{secret}", routes=[*pages, *page_routes(site, "/{rest:path}", _missing, {})]),
         *pages,
     ]

@@ -1,5 +1,6 @@
 """Syncs: how each is doing, its rules, and running, pausing and removing it."""
 
+from dataclasses import replace
 from typing import Any
 
 from starlette.responses import Response
@@ -93,7 +94,13 @@ async def resume(request: ConsoleRequest) -> Response:
 
 
 async def keep(request: ConsoleRequest) -> Response:
-    sync = await manage.keep(request.gateway.accounts, _sync(request))
+    """Without its access's window it may copy more, so that is previewed too."""
+    accounts, sync = request.gateway.accounts, _sync(request)
+    chosen = token_hash(sync.rules.dumps())
+    if request.value("previewed") != chosen:
+        report = await preview_change(accounts, replace(sync, cap=None), sync.rules)
+        return await show(request, as_mine=report, keeping=chosen)
+    sync = await manage.keep(accounts, sync)
     return request.redirect(f"/syncs/{sync.id}", f"It is yours, at the level {sync.rules.level}.")
 
 

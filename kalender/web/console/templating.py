@@ -17,6 +17,7 @@ from kalender.gate.entry import Entry
 from kalender.gate.masks import MASKABLE
 from kalender.levels import LEVELS
 from kalender.text import plain_text
+from kalender.times import in_zone
 from kalender.web.console.layout import STEPS_PER_HOUR
 
 # What the console has in place of a command. The first that matches counts.
@@ -118,7 +119,7 @@ TEMPLATES = Environment(
 )
 TEMPLATES.filters |= {
     f.__name__: f
-    for f in (worded, as_options, differing, local, when, span, plain_text, shlex.quote)
+    for f in (worded, as_options, differing, local, when, span, plain_text, in_zone, shlex.quote)
 }
 TEMPLATES.filters |= {
     "counted": wording.counted,

@@ -16,7 +16,7 @@ from kalender.errors import Refusal
 from kalender.gate.access import Access
 from kalender.gate.entry import Entry
 from kalender.provider import Window
-from kalender.times import place
+from kalender.times import in_zone, place
 from kalender.web.console import layout
 from kalender.web.console.request import ConsoleRequest
 
@@ -71,16 +71,25 @@ async def show(request: ConsoleRequest) -> Response:
 async def read_week(request: ConsoleRequest, access: Access | None) -> Week:
     """The week of the request's `day`, through the same gate as the access's tool calls."""
     gateway = request.gateway
+    zone, refused = gateway.settings.time_zone, ""
+    try:
+        zone = request.choose_zone()
+    except Refusal as refusal:
+        refused = refusal.message
     asked = parse_moment("day", request.value("day")) if request.value("day") else request.now
-    week = Week(week_of(asked, gateway.settings.time_zone))
+    week = Week(week_of(asked, zone), refusal=refused)
     if access and not gateway.accesses.active(access.id):
         return replace(week, refusal="this access has expired, so it sees nothing")
     try:
         call = gateway.call_as(access)
-        agenda = await read(call, read_range(call, week.day(0), week.day(6)))
+        agenda = await read(call, read_range(call, week.day(0), week.day(6), zone))
     except Refusal as refusal:
         return replace(week, refusal=refusal.message)
-    return replace(week, entries=agenda.entries, warnings=agenda.warnings)
+    entries = [
+        replace(entry, start=in_zone(entry.start, zone), end=in_zone(entry.end, zone))
+        for entry in agenda.entries
+    ]
+    return replace(week, entries=entries, warnings=agenda.warnings)
 
 
 def week_of(moment: date, zone: ZoneInfo) -> Window:
