@@ -62,7 +62,8 @@ async def show_search(request: ConsoleRequest) -> Response:
 
 
 async def show_free(request: ConsoleRequest) -> Response:
-    values = _viewpoints(request) | {"preferred": _preferences(request)}
+    values = _viewpoints(request)
+    values["preferred"] = _preferences(request)
     try:
         call, zone = _call(request), request.choose_zone()
         first = _moment(request, "from") or request.now.date()
