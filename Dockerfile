@@ -6,7 +6,9 @@ RUN pip wheel --no-deps --wheel-dir /wheels . ./plugins/* && cp constraints.txt 
 
 FROM python:3.12-slim
 COPY --from=build /wheels /wheels
+# Python is started once as root, since urllib3-future finishes installing itself then.
 RUN pip install --no-cache-dir --constraint /wheels/constraints.txt /wheels/*.whl 'psycopg[binary]' \
+    && kalender --version \
     && useradd --system kalender \
     && install --directory --owner kalender --mode 700 /data
 

@@ -11,7 +11,6 @@ import socket
 import sys
 from contextlib import suppress
 from importlib import import_module
-from urllib.parse import urlsplit
 
 from kalender import logs
 from kalender.accounts.tasks import Tasks
@@ -29,7 +28,7 @@ _FIRST_PAGE = f"/setup?access={_ACCESS}"
 _LOOPBACK = "127.0.0.1"
 _PORT = 8764
 """Not that of `kalender serve`, which has to start while Claude Desktop runs."""
-_ADDRESS_FILE = "desktop.url"
+_PORT_FILE = "desktop.port"
 _ZONE_VARIABLE = "KALENDER_BUNDLE_TIME_ZONE"
 
 
@@ -121,11 +120,16 @@ async def _sync_once_zone_is_known(gateway: Gateway) -> None:
     await run_syncs(gateway)
 
 
-def _console_address(settings: Settings) -> str:
+def _console_port(settings: Settings) -> int:
+    """Where the console is or last was, whichever copy served it."""
     with suppress(OSError, ValueError):
-        if address := (settings.home / _ADDRESS_FILE).read_text():
-            return address
-    return local_address(_LOOPBACK, _PORT)
+        if 0 < (port := int((settings.home / _PORT_FILE).read_text())) < 65536:
+            return port
+    return _PORT
+
+
+def _console_address(settings: Settings) -> str:
+    return local_address(_LOOPBACK, _console_port(settings))
 
 
 async def _offer_console(gateway: Gateway, access: Access) -> None:
@@ -140,14 +144,17 @@ async def _offer_console(gateway: Gateway, access: Access) -> None:
         except (OwnerError, OSError) as error:
             logs.warn("the console cannot be served", reason=str(error))
             await asyncio.sleep(30)
+        except Exception as error:
+            logs.crashed("the console crashed", error)
+            return
 
 
 async def _serve_console(gateway: Gateway, access: Access) -> None:
-    file = gateway.settings.home / _ADDRESS_FILE
+    file = gateway.settings.home / _PORT_FILE
     first_use = not (file.exists() or access.shares)
-    with _listen(urlsplit(_console_address(gateway.settings)).port or _PORT) as listener:
+    with _listen(_console_port(gateway.settings)) as listener:
         address = local_address(*listener.getsockname())
-        file.write_text(address)
+        file.write_text(str(listener.getsockname()[1]))
         for module in ("uvicorn", "kalender.web.app"):  # Meanwhile, the client is answered.
             await asyncio.to_thread(import_module, module)
         import uvicorn

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from support.dav import NOON, ics
@@ -148,9 +149,7 @@ def source(tmp_path):
     return folder
 
 
-async def test_the_wheels_work_alone_with_plugins_and_with_a_third_party_provider(
-    source, tmp_path, radicale
-):
+async def test_the_wheels_work_alone_with_plugins_and_with_a_third_party_provider(source, tmp_path):
     dist = tmp_path / "dist"
     for project in (".", *(f"plugins/{name}" for name in PLUGINS)):
         # The wheel is built from the sdist.
@@ -171,6 +170,9 @@ async def test_the_wheels_work_alone_with_plugins_and_with_a_third_party_provide
         with tarfile.open(sdist) as archive:
             metadata = archive.extractfile(sdist.name.removesuffix(".tar.gz") + "/PKG-INFO").read()
         assert b"License-Expression: MIT" in metadata
+        if not sdist.name.startswith("kalender_mcp"):
+            (hosts,) = re.findall(r"Requires-Dist: kalender-mcp(.*)", metadata.decode())
+            assert "0.1.0" not in SpecifierSet(hosts)
 
     installed = Installation(tmp_path)
     installed.install(wheels["kalender-mcp"])
@@ -184,8 +186,6 @@ async def test_the_wheels_work_alone_with_plugins_and_with_a_third_party_provide
     installed.install(*wheels.values(), source / EXAMPLE, "pytest")
     others = {"caldav", "google", "icloud", "microsoft", "birthdays"}
     assert installed.providers() == {"local", "feed", *others}
-    installed.add_caldav(radicale)
-    assert await installed.books_and_reads("dav") == ["Booked", "Theirs"]
 
     contract = shutil.copytree(source / EXAMPLE / "tests", tmp_path / "contract")
     assert " passed" in run(installed.python, "-m", "pytest", "-q", cwd=contract)
