@@ -161,7 +161,7 @@ def test_json_is_added_in_the_files_style_and_removed_without_a_trace(tmp_path, 
     [
         ("a.json", b'{\n"mcpServers": {\n"a" 1', "line 3"),
         ("a.json", b"{} {}", "not valid JSON"),
-        ("a.json", b"{} /* open", "not valid JSON"),
+        ("a.json", b"{}\n" + b"/* open " * 50_000, "line 2 is not closed"),
         ("a.json", b"{,}", "comma"),
         ("a.json", b"[" * 100_000, "not valid JSON"),
         ("a.json", "{}".encode("utf-16"), "UTF-8"),

@@ -150,7 +150,7 @@ def test_an_entry_that_leads_elsewhere_is_replaced_only_by_force(kalender, curso
     second(*write, "--name", "work")
     assert entry_in(cursor, "work")["env"]["KALENDER_HOME"] == str(second.home)
     moved = Command(kalender.home.rename(tmp_path / "moved"))
-    moved(*write)
+    assert "is gone" in moved(*write)
     assert entry_in(cursor)["env"]["KALENDER_HOME"] == str(moved.home)
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, Protocol
 
 import platformdirs
 
+from kalender.accounts.directory import tidied
 from kalender.actions.owner.machine import launch
 from kalender.actions.owner.machine.client_file import ClientFile, Entry
 from kalender.actions.owner.machine.known_clients import CLIENTS, Client, Server, named
@@ -59,6 +61,12 @@ class Connection:
     foreign: str | None = None
     """What else it leads to, if kalender may not replace it unasked."""
 
+    @property
+    def target(self) -> str:
+        if self.access:
+            return f"the access {self.access}"
+        return self.foreign or "a home or token that is gone"
+
 
 def installed() -> list[Client]:
     return [client for client in CLIENTS if client.installed]
@@ -100,9 +108,11 @@ async def write(
     file = ClientFile(client.file(), client.key, name)
     was = _connection(gateway, file.entry, address)
     if was.foreign and not force:
+        command = f"kalender connect {client.name} --access {shlex.quote(access.name)} --write"
+        command += " --http" if address else ""
         raise OwnerError(
-            f"{file.path} is left alone: its entry {name} leads to {was.foreign}. `kalender "
-            "connect` adds a second one with --name NAME, or replaces it with --force"
+            f"{file.path} is left alone: its entry {name} leads to {was.foreign}. "
+            f"`{command} --name NAME` adds a second one, and `{command} --force` replaces it"
         )
     kept = {} if was.foreign else file.entry or {}
 
@@ -130,8 +140,8 @@ async def write(
             return Outcome(file.path, False, [done, *said])
         if exposed:
             said.append("Because of the token, only you can read the file from now on.")
-        if was.foreign or was.access not in (None, access.name):
-            said.append(f"The entry led to {was.foreign or f'the access {was.access}'} before.")
+        if file.entry and was.access != access.name:
+            said.append(f"The entry led to {was.target} before.")
         if not client.installed:
             said.append(f"{client.title} was not found on this machine, so its file is new.")
         backup = file.save(entry, private=bool(address))
@@ -152,11 +162,11 @@ def remove(
     if file.entry is None:
         return Outcome(file.path, False, [f"{file.path} has no entry {name}."])
     was = _connection(gateway, file.entry)
-    other = access and was.access and was.access.casefold() != access.strip().casefold()
+    other = access and was.access and was.access != tidied(access)
     if (was.foreign or other) and not force:
         raise OwnerError(
-            f"{file.path} is left alone: its entry {name} leads to "
-            f"{was.foreign or f'the access {was.access}'}. --force removes it all the same"
+            f"{file.path} is left alone: its entry {name} leads to {was.target}. "
+            "`--force` removes it all the same"
         )
     backup = file.save(None, private=False)
     said = [f"The entry {name} is removed from {file.path}."]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _COMMENT = r"//[^\r\n]*+|/\*.*?\*/"
 _GAP = re.compile(rf"(?:\s++|{_COMMENT})*+", re.DOTALL)
 _TOKEN = re.compile(rf'{_STRING}|{_COMMENT}|[][{{}}]|[^][{{}}\s,:"/]++', re.DOTALL)
+_CLOSED = re.compile(rf'(?:[^"/]++|{_STRING}|{_COMMENT}|/(?!\*))*+', re.DOTALL)
 _INDENT = re.compile(r"[ \t]*")
 
 
@@ -28,6 +30,12 @@ class _Member:
 
 def loads(text: str) -> Any:
     """Parse it. A file with no value yet, as editors make it, counts as an empty object."""
+    with suppress(ValueError):  # Ten times as fast, and Claude Code's file can have megabytes.
+        return json.loads(text, parse_float=str)
+    # jsonc would search the rest of the text anew from each such opening.
+    if (closed := _CLOSED.match(text)) and closed.end() < len(text):
+        line = text.count("\n", 0, closed.end()) + 1
+        raise ValueError(f"a string or comment in line {line} is not closed")
     try:
         return {} if _skip(text, 0) == len(text) else jsonc.loads(text, parse_float=str)
     except json.JSONDecodeError as error:
