@@ -104,7 +104,8 @@ class Plugin(ServiceHooks):
         await session.client.aclose()
 
     @hookimpl
-    async def list_calendars(self):
+    async def list_calendars(self, session):
+        await session.request("GET")  # So that no account is added with a wrong token.
         return [Calendar(key="planner", name="Planner", slug="planner", capabilities=FLAGS)]
 
     @hookimpl

@@ -12,7 +12,7 @@ def test_the_writable_provider_passes_the_contract():
     command = [sys.executable, "-m", "pytest", "-qc", "pyproject.toml", "-pno:cacheprovider"]
     done = subprocess.run(command, cwd=PLANNER, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert int(done.stdout.splitlines()[-1].split()[0]) >= 65, "checks are skipped"
+    assert int(done.stdout.splitlines()[-1].split()[0]) >= 66, "checks are skipped"
 
 
 def test_the_tutorial_shows_that_provider_whole_and_short():

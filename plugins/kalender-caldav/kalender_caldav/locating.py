@@ -67,14 +67,14 @@ async def for_link(text: str, look_up: bool) -> Suggestion | None:
 
 
 def _at(certainty: Certainty, url: httpx.URL, login: dict[str, str]) -> Suggestion:
-    question = ""
+    host, question = url.raw_host.decode(), ""  # In ASCII, no host can look like another.
     if url.scheme == "http" and url.host not in _LOOPBACK:
         question = (
-            f"{url.host} is reached over plain http, so others on the way can read your password "
+            f"{host} is reached over plain http, so others on the way can read your password "
             "and your events. Send them all the same?"
         )
     settings = {"url": str(url), **login}
-    return Suggestion(certainty=certainty, settings=settings, host=url.host, question=question)
+    return Suggestion(certainty=certainty, settings=settings, host=host, question=question)
 
 
 def _at_known_host(known: KnownHost, address: str) -> Suggestion:

@@ -63,6 +63,7 @@ async def test_the_local_part_is_tried_once_and_remembered(open_account, alice, 
     [
         (SRV, "443 dav.other.test.", "https://dav.other.test/", "outside that domain"),
         (SRV, "443 notexample.test.", "https://notexample.test/", "outside that domain"),
+        (SRV, "443 xn--exmple-4nf.test.", "https://xn--exmple-4nf.test/", "xn--exmple-4nf"),
         (PLAIN_SRV, "80 dav.example.test.", "http://dav.example.test/", "plain http"),
     ],
 )
