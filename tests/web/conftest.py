@@ -126,6 +126,18 @@ class OAuthClient:
         return await (via or self.owner).post("/token", data=self.identity | form)
 
 
+@pytest.fixture(autouse=True)
+def user(tmp_path_factory, monkeypatch):
+    """Pages look for clients and a login service, which must not be the real user's."""
+    monkeypatch.setenv("HOME", str(folder := tmp_path_factory.mktemp("user")))
+    for name in (
+        *("XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
+        *("CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME"),
+    ):
+        monkeypatch.delenv(name, raising=False)
+    return folder
+
+
 @pytest.fixture
 async def visitor():
     async with AsyncExitStack() as stack:

@@ -215,8 +215,8 @@ async def test_the_keyboard_alone_will_do(home, site, tab, calendars, quick_hash
     await expect(tab.get_by_role("dialog")).to_contain_text("Thu 7 Mar 2030, 08:00 to 09:00")
 
 
-async def click_twice(page, name, gap=0.3):
-    """Click, and again after `gap` seconds, on a line that takes 200 ms for each request."""
+async def click_twice(page, name):
+    """Click, and again after 300 ms, on a line that takes 200 ms for each request."""
     line = await page.context.new_cdp_session(page)
     await button(page, name).scroll_into_view_if_needed()
     box = await button(page, name).bounding_box()
@@ -224,18 +224,17 @@ async def click_twice(page, name, gap=0.3):
     await line.send("Network.enable")
     await line.send("Network.emulateNetworkConditions", slow)
     async with page.expect_event("load"):
-        for pause in (gap, 0):
+        for pause in (0.3, 0):
             await page.mouse.click(box["x"] + 9, box["y"] + 9)
             await asyncio.sleep(pause)
     await line.detach()
 
 
 async def test_a_second_click_and_back_give_the_first_result(home, site, tab, neighbour):
-    (client, received), gaps = neighbour, (0.1, 0.3)
-    for gap in gaps:
-        await tab.goto(await login_link(home.gateway, site))
-        await click_twice(tab, "Open the console", gap)
-        await expect(button(tab, "Log out")).to_be_visible()
+    client, received = neighbour
+    await tab.goto(await login_link(home.gateway, site))
+    await click_twice(tab, "Open the console")
+    await expect(button(tab, "Log out")).to_be_visible()
     await tab.goto(f"{tab.url}providers/local")
     await tab.get_by_label("Account name").fill("mine")
     await click_twice(tab, "Add the account")

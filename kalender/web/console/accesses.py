@@ -14,7 +14,7 @@ from kalender.actions.owner.accesses import (
 )
 from kalender.gate.masks import EVERY, Mask
 from kalender.sync import manage
-from kalender.web.console import sharing
+from kalender.web.console import machine, sharing
 from kalender.web.console.request import ConsoleRequest
 from kalender.web.console.week import read_week
 
@@ -49,6 +49,7 @@ async def show(request: ConsoleRequest) -> Response:
         masks=[(key, name, access.masks.get(key, Mask())) for key, name in masks.items()],
         syncs=manage.of_access(request.gateway.accounts, access.id),
         fetches=request.gateway.log.calls(access=access.name, tool="link", limit=1),
+        clients=machine.clients_here(request),
         week=week,
         hidden=await hidden_events(request.gateway.call_as(access), week.window)
         if request.gateway.accesses.active(access.id)
