@@ -119,7 +119,7 @@ class ConsoleRequest:
     @property
     def session(self) -> str:
         """The session's key, which counts only below the root that it was made for."""
-        return self.root + self._cookie("session")
+        return self.root + self.cookie("session")
 
     @property
     def csrf(self) -> str:
@@ -189,10 +189,10 @@ class ConsoleRequest:
         if self._message_placed or not (place is None or self.has_message(place)):
             return None, ""
         self._message_placed = True
-        return self.error, "" if self.error else self._cookie("said").partition("\n")[2]
+        return self.error, "" if self.error else self.cookie("said").partition("\n")[2]
 
     def has_message(self, place: str) -> bool:
-        return place == (self.place if self.error else self._cookie("said").partition("\n")[0])
+        return place == (self.place if self.error else self.cookie("said").partition("\n")[0])
 
     def page(
         self, template: str, *, status: int = 0, error: Exception | None = None, **values: Any
@@ -206,7 +206,7 @@ class ConsoleRequest:
         )
         html = _OWN_LINK.sub(rf'\1="{self.root}/', html)
         response = HTMLResponse(html.encode(errors="replace"), status or (400 if error else 200))
-        if self._cookie("said"):
+        if self.cookie("said"):
             self.set_cookie(response, "said", "", 0)
         return response
 
@@ -235,7 +235,7 @@ class ConsoleRequest:
             samesite="lax",  # The owner comes to the consent page from an assistant's site.
         )
 
-    def _cookie(self, name: str) -> str:
+    def cookie(self, name: str) -> str:
         return unquote(self.http.cookies.get(self._cookie_name(name), ""))
 
     def _cookie_name(self, name: str) -> str:
