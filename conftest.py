@@ -3,7 +3,13 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["support.dns", "support.home", "support.postgres", "support.servers"]
+pytest_plugins = [
+    "support.dns",
+    "support.home",
+    "support.machine",
+    "support.postgres",
+    "support.servers",
+]
 
 # The settings of whoever runs the tests must not lead one into their real home or database.
 for name in list(os.environ):

@@ -60,6 +60,10 @@ class AccountHooks:
             for each in listed
         ]
 
+    async def create_calendar(self, name: str, key: str) -> Calendar:
+        hook = self._hooks.create_calendar
+        return await self._call(_one(Calendar), hook, session=self._session, name=name, key=key)
+
     async def list_events(self, calendar: Calendar, window: Window) -> Listing:
         def sound(result: object) -> bool:
             return isinstance(result, Listing) and _all(Event)(result.events)

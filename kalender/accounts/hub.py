@@ -38,6 +38,8 @@ class Accounts:
         self.directory = Directory(store)
         self.written = asyncio.Event()
         """Set after each write of this process, for whoever wants to follow it up."""
+        self.last_success: dict[str, float] = {}
+        """By an account's id, when this process last read one of its calendars."""
         self._find_plugin = find_plugin
         self._providers: dict[str, plugins.Provider] = {}
         self._open: dict[Account, asyncio.Task[ReadCache]] = {}
@@ -56,6 +58,14 @@ class Accounts:
         cache = await self._cache(account, first_time=first_time)
         cache.invalidate(login_too=True)
         return await cache.calendars()
+
+    async def create_calendar(self, account: Account, name: str, key: str) -> Calendar:
+        """Make a calendar at the service, and register it. `key` makes a retry safe."""
+        session = (await self._cache(account)).session
+        seconds = 3 * self.settings.read_deadline
+        created = await session.read(lambda hooks: hooks.create_calendar(name, key), seconds)
+        await self.refresh(account)
+        return created
 
     async def read(
         self,
@@ -78,6 +88,9 @@ class Accounts:
             while listing.loading and time.monotonic() < ask_again_until:
                 await asyncio.sleep(0.1)
                 listed, listing, read_at = await cache.events(known, window)
+            if not (listing.loading or listing.needs_approval or listing.unbounded_problems):
+                account = known.account.id
+                self.last_success[account] = max(read_at, self.last_success.get(account, 0))
             return Reading(known, LiveCalendar(known, listed), listing, read_at)
 
         async def reading(known: KnownCalendar) -> Reading:
@@ -113,6 +126,10 @@ class Accounts:
         for cache in self._ready(set(self._open)):
             cache.expire()
         await self._close(set(self._open) - set(self.directory.accounts()))
+
+    async def reopen(self) -> None:
+        """Open each account anew at its next use, as after a change of the time zone."""
+        await self._close(set(self._open))
 
     async def close(self) -> None:
         await self._late.cancel()

@@ -1,7 +1,11 @@
-"""Adding an account, logging in to it anew, and removing it."""
+"""Trying a login, adding an account, logging in to it anew, and removing it."""
 
 import re
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, SecretStr, ValidationError
@@ -9,12 +13,15 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy import delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
+from kalender.accounts import approvals
 from kalender.accounts.directory import WORD, tidied
+from kalender.accounts.hooks import AccountHooks
 from kalender.accounts.hub import Accounts
 from kalender.accounts.plugins import Provider
 from kalender.accounts.records import Account
+from kalender.accounts.session import guarded
 from kalender.errors import OwnerError
-from kalender.provider import Credentials
+from kalender.provider import AccountContext, Calendar, Credentials, ProviderError
 from kalender.store import Store, new_id
 from kalender.store.tables.core import accounts as table
 
@@ -63,6 +70,47 @@ def stored_settings(accounts: Accounts, account: Account) -> dict[str, Any]:
     store = accounts.store
     (row,) = store.read(select(table.c.settings).where(table.c.id == account.id))
     return dict(store.vault.unseal(row.settings))
+
+
+def given_values(settings: BaseModel) -> dict[str, Any]:
+    """The keys that the owner set, secrets included, as they are stored."""
+    given = {
+        key: value.get_secret_value() if isinstance(value, SecretStr) else value
+        for key, value in settings
+        if key in settings.model_fields_set
+    }
+    return dict(to_jsonable_python(given))
+
+
+async def try_login(
+    accounts: Accounts, name: str, provider: Provider, settings: BaseModel, credentials: Credentials
+) -> tuple[Credentials, list[Calendar]]:
+    """List an account's calendars and store nothing. Returns its credentials as they then are."""
+
+    async def renew(refresh: Callable[[Credentials], Awaitable[Credentials]]) -> Credentials:
+        nonlocal credentials
+        credentials = await refresh(credentials)
+        return credentials
+
+    hooks = AccountHooks(provider)
+    with tempfile.TemporaryDirectory(prefix="kalender-") as folder:
+        context = AccountContext(
+            name=name,
+            zone=accounts.settings.time_zone,
+            addresses=frozenset(),
+            folder=Path(folder, name),
+            credentials=credentials,
+            read_deadline=accounts.settings.read_deadline,
+            renew=renew,
+            ask=partial(approvals.ask, accounts.store.vault, name),
+        )
+        await guarded(hooks.open(settings, context, first_time=True), 60)
+        try:
+            calendars = await guarded(hooks.list_calendars(), 120)
+        finally:
+            with suppress(ProviderError):
+                await guarded(hooks.close(), 5)
+    return credentials, calendars
 
 
 async def add(
@@ -120,13 +168,8 @@ async def remove(accounts: Accounts, account: Account) -> None:
 def _columns(
     store: Store, account: Account, settings: BaseModel, credentials: Credentials
 ) -> dict[str, Any]:
-    given = {
-        key: value.get_secret_value() if isinstance(value, SecretStr) else value
-        for key, value in settings
-        if key in settings.model_fields_set
-    }
     return {
-        "settings": store.vault.seal(to_jsonable_python(given)),
+        "settings": store.vault.seal(given_values(settings)),
         "credentials": store.vault.seal(dict(credentials)),
         "addresses": " ".join(sorted(account.addresses)),
         "revision": account.revision,

@@ -14,6 +14,7 @@ __all__ = ["main"]
 
 # Each command is the function of its own name in this module of the package.
 _MODULES = {
+    "setup": "setup",
     "serve": "serve",
     "service": "service",
     "console": "console",

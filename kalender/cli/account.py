@@ -4,8 +4,9 @@ from typing import get_args
 
 import click
 
-from kalender.accounts import setup
+from kalender.accounts import discovery, setup
 from kalender.accounts.hub import Accounts
+from kalender.accounts.plugins import Provider
 from kalender.accounts.records import Account
 from kalender.actions.owner.accesses import watching_tool_lists
 from kalender.actions.owner.accounts import (
@@ -27,7 +28,7 @@ from kalender.errors import OwnerError
 from kalender.provider import LoginMethod, ProviderError
 
 _pairs_argument = click.argument("pairs", nargs=-1, metavar="[KEY=VALUE]...")
-_login_option = click.option(
+login_option = click.option(
     "--login",
     "method",
     type=click.Choice(get_args(LoginMethod), case_sensitive=False),
@@ -44,7 +45,7 @@ def account() -> None:
 @click.argument("kind", metavar="PROVIDER")
 @click.argument("name")
 @_pairs_argument
-@_login_option
+@login_option
 @json_option
 @with_gateway
 async def add(
@@ -58,15 +59,15 @@ async def add(
     """Add an account, and list its calendars.
 
     `kalender providers` lists each provider's keys, and what is missing is asked for.
-    KEY=env:VAR reads a value from the environment. Every account takes addresses, your further
-    mail addresses.
+    KEY=env:VAR reads a value from the environment, and KEY=file:PATH from a file. Every account
+    takes addresses, your further mail addresses.
     """
     accounts, kind = gateway.accounts, kind.strip().lower()
     provider = await accounts.provider(kind)
     name = setup.check_name(accounts, name)
     values = parse_pairs(pairs)
     addresses = setup.parse_addresses(values.pop("addresses", ""))
-    settings = complete_settings(provider, values)
+    settings = complete_settings(provider, await _with_found(provider, values))
     try:
         credentials = await log_in(provider, settings, method)
         with progress(f"Looking for the calendars of {name}"):
@@ -81,7 +82,7 @@ async def add(
 @account.command()
 @click.argument("name")
 @_pairs_argument
-@_login_option
+@login_option
 @json_option
 @with_gateway
 async def login(
@@ -117,34 +118,60 @@ async def list_(gateway: Gateway, as_json: bool) -> None:
     accounts = gateway.accounts
     known = accounts.directory.accounts()
     if as_json:
-        print_json([_described(accounts, each) for each in known])
+        print_json([account_json(accounts, each) for each in known])
         return
     rows = (
         (a.name, a.provider, str(len(calendars_of(accounts, a))), ", ".join(sorted(a.addresses)))
         for a in known
     )
     headers = ("Account", "Provider", "Calendars", "Addresses")
-    table(headers, rows, "There is no account yet: add one with `kalender account add`.")
+    table(headers, rows, "There is no account yet: add one with `kalender setup`.")
 
 
 @account.command()
 @click.argument("name")
 @click.option("--remove-copies", is_flag=True, help="First delete the copies of its syncs.")
 @yes_option
+@json_option
 @with_gateway
-async def remove(gateway: Gateway, name: str, remove_copies: bool, yes: bool) -> None:
+async def remove(
+    gateway: Gateway, name: str, remove_copies: bool, yes: bool, as_json: bool
+) -> None:
     """Remove an account with its credentials, shares, syncs and undo snapshots."""
     found = gateway.accounts.directory.account(name)
     keep = not remove_copies
     goes, stays = describe_removal(gateway.accounts, gateway.accesses, found, keep_copies=keep)
     if not yes:
         confirm(f"Remove {goes}? {stays}")
-    with watching_tool_lists(gateway.accesses, say):
+    tell = note if as_json else say
+    with watching_tool_lists(gateway.accesses, tell):
         deleted = await remove_account(gateway.accounts, found, keep_copies=keep)
-        say(f"Removed {goes}.", stays, *deleted)
+        tell(f"Removed {goes}.", stays, *deleted)
+    if as_json:
+        print_json({"account": found.name, "removed": True})
 
 
-def _described(accounts: Accounts, account: Account) -> dict[str, object]:
+async def _with_found(provider: Provider, given: dict[str, str]) -> dict[str, str]:
+    """The given keys and those that the provider finds from them, which are shown before use."""
+    typed = {key: value for key, value in given.items() if value}
+    with progress("Looking for the server"):
+        found = await discovery.suggest_settings(provider, typed)
+    if found is None:
+        return given
+    new = {key: value for key, value in found.settings.items() if key not in typed}
+    pairs = " ".join(f"{key}={value}" for key, value in new.items())
+    if found.question and not at_terminal():
+        raise OwnerError(f"{found.question} There is no terminal to ask at: if so, add {pairs}")
+    if found.question and not agrees(found.question):
+        return given
+    if new:
+        note(f"Found {pairs}")
+    if at_terminal() and discovery.missing_keys(provider, typed | new):
+        note(*found.guide)
+    return given | new
+
+
+def account_json(accounts: Accounts, account: Account) -> dict[str, object]:
     return {
         "name": account.name,
         "provider": account.provider,
@@ -155,19 +182,24 @@ def _described(accounts: Accounts, account: Account) -> dict[str, object]:
 
 async def _report(accounts: Accounts, account: Account, as_json: bool) -> None:
     """Show an account that has just logged in, and what the owner should set for it."""
-    if advice := await provider_advice(accounts, account):
-        note(f"Note: {advice}", "")
     if as_json:
-        print_json(_described(accounts, account))
+        print_json(account_json(accounts, account))
     else:
         calendars = calendars_of(accounts, account)
         say(f"{account.name} has {counted(len(calendars), 'calendar')}.", "")
         calendar_table(calendars, "`kalender calendars` finds those that appear later.")
+    await note_hints(accounts, account, ask=at_terminal() and not as_json)
+
+
+async def note_hints(accounts: Accounts, account: Account, *, ask: bool = False) -> None:
+    """Say what the owner should know or set for an account, and with `ask` offer to set it."""
+    if advice := await provider_advice(accounts, account):
+        note("", f"Note: {advice}")
     with progress("Looking at its events"):
         hints = await find_hints(accounts, account)
     if hints.needs_addresses:
         note("", f"Note: {how_to_set_addresses(account)}.")
     for calendar in hints.mostly_all_day:
         note("", f"Note on {calendar.calendar_id}: {how_to_free_days(calendar)}.")
-        if at_terminal() and not as_json and agrees("Let its all-day events leave you free now?"):
+        if ask and agrees("Let its all-day events leave you free now?"):
             await accounts.directory.customise(calendar, blocks="all-day-free")

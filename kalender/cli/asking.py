@@ -1,9 +1,10 @@
-"""Questions to the owner, which need a terminal."""
+"""Questions to the owner. All but `answer` need a terminal."""
 
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 
 import click
 
@@ -22,6 +23,26 @@ def ask(question: str, *, secret: bool = False, twice: bool = False) -> str:
         return str(
             click.prompt(plain(question), hide_input=secret, confirmation_prompt=twice, err=True)
         )
+
+
+def answer(question: str, default: str | None = None, *, secret: bool = False) -> str:
+    """Ask at the terminal, or read the next line that was piped in. An empty one is `default`."""
+    with _interruptible():
+        if at_terminal():
+            prompt = partial(click.prompt, hide_input=secret, show_default=False, err=True)
+            return str(prompt(plain(question), default))
+        click.echo(f"{plain(question)}:", err=True)
+        while line := sys.stdin.buffer.readline() if sys.stdin else b"":
+            try:
+                typed = line.decode("utf-8-sig").rstrip("\r\n")
+            except UnicodeDecodeError:
+                raise OwnerError("that answer is not text: pipe it in as UTF-8") from None
+            if typed or default is not None:
+                return typed or default or ""
+    raise OwnerError(
+        "no answer came, so nothing was changed: run this at a terminal, or pipe the answers in, "
+        "one a line"
+    )
 
 
 def agrees(question: str) -> bool:

@@ -1,4 +1,4 @@
-"""`kalender calendars` and `kalender calendar set`."""
+"""`kalender calendars` and `kalender calendar`."""
 
 from collections.abc import Iterable
 from typing import Literal, get_args
@@ -7,7 +7,7 @@ import click
 
 from kalender.accounts.reading import explain
 from kalender.accounts.records import Blocks, KnownCalendar
-from kalender.actions.owner.accounts import refresh_all
+from kalender.actions.owner.accounts import create_calendar, refresh_all
 from kalender.app import Gateway
 from kalender.cli.output import json_option, note, print_json, progress, say, table
 from kalender.cli.running import with_gateway
@@ -24,14 +24,31 @@ async def calendars(gateway: Gateway, as_json: bool) -> None:
     if as_json:
         print_json(calendar_json(present))
     else:
-        calendar_table(present, "There is no calendar yet: `kalender account add` adds some.")
+        calendar_table(present, "There is no calendar yet: `kalender setup` adds some.")
     for account, failure in failures.items():
         note(f"{account.name} is listed as last seen: {explain(failure, account.name)}")
 
 
 @click.group()
 def calendar() -> None:
-    """Change how a calendar appears to assistants."""
+    """Make a calendar, or change how one appears to assistants."""
+
+
+@calendar.command()
+@click.argument("account")
+@click.argument("name")
+@json_option
+@with_gateway
+async def create(gateway: Gateway, account: str, name: str, as_json: bool) -> None:
+    """Make a new calendar at an account's service."""
+    found = gateway.accounts.directory.account(account)
+    with progress("Making the calendar"):
+        created = await create_calendar(gateway.accounts, found, name)
+    if as_json:
+        print_json(calendar_json([created])[0])
+        return
+    calendar_table([created])
+    say("", f"To share it: `kalender access share ACCESS {created.calendar_id}=LEVEL`.")
 
 
 @calendar.command("set")

@@ -2,9 +2,9 @@
 
 import asyncio
 import os
+import select
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import click
@@ -38,8 +38,11 @@ async def log_in(
         if at_terminal() and _has_desktop():
             click.launch(pending.login.url)
         with _long_lines():
-            _on_each_line(lambda line: _paste(pending, line))
-            return await pending.credentials()
+            pasting = asyncio.create_task(_read_pasted(pending))
+            try:
+                return await pending.credentials()
+            finally:
+                pasting.cancel()
 
 
 def _has_desktop() -> bool:
@@ -48,25 +51,40 @@ def _has_desktop() -> bool:
     return bool(display) or sys.platform in ("darwin", "win32")
 
 
-def _paste(pending: PendingLogin, line: str) -> None:
+async def _read_pasted(pending: PendingLogin) -> None:
+    """Read lines until one is the redirect. It never blocks, so later questions get their input."""
+    line = b""
+    with suppress(OSError):
+        while (byte := _next_byte()) != b"" or line:
+            if byte is None:
+                await asyncio.sleep(0.05)
+            elif byte not in b"\r\n":
+                line += byte
+            elif line.strip() and _paste(pending, line.decode(errors="replace")):
+                return
+            else:
+                line = b""
+
+
+def _next_byte() -> bytes | None:
+    """The next byte of stdin: None if there is none yet, and empty at its end."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        return msvcrt.getche() if msvcrt.kbhit() else None
+    return os.read(0, 1) if select.select([0], [], [], 0)[0] else None
+
+
+def _paste(pending: PendingLogin, line: str) -> bool:
     try:
         pending.paste(line)
     except OwnerError as error:
         note(str(error))
     except ValueError:
         note("that is no web address: paste it again")
-
-
-def _on_each_line(receive: Callable[[str], None]) -> None:
-    """Read stdin from a thread that holds no lock, so that the program can end meanwhile."""
-    loop = asyncio.get_running_loop()
-
-    def read() -> None:
-        with suppress(OSError, RuntimeError), open(0, "rb", buffering=0, closefd=False) as stdin:
-            for line in filter(bytes.strip, stdin):
-                loop.call_soon_threadsafe(receive, line.decode(errors="replace"))
-
-    threading.Thread(target=read, daemon=True).start()
+    else:
+        return True
+    return False
 
 
 @contextmanager

@@ -1,18 +1,22 @@
 """Accounts as the owner manages them: trying them, what to set next, and what removal takes."""
 
 import asyncio
+import secrets
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
 from kalender.accounts import setup
+from kalender.accounts.directory import tidied
 from kalender.accounts.hub import Accounts
 from kalender.accounts.reading import Failure, Reading, explain
 from kalender.accounts.records import Account, KnownCalendar
 from kalender.accounts.session import guarded
 from kalender.errors import OwnerError
 from kalender.gate.accesses import Accesses
-from kalender.provider import ProviderError, Window
+from kalender.provider import ProviderError, Unavailable, Window
+from kalender.store.lease import lease
 from kalender.sync import manage
 from kalender.times import local_time
 
@@ -63,6 +67,40 @@ async def refresh_all(accounts: Accounts) -> dict[Account, Failure]:
     known = accounts.directory.accounts()
     failures = await asyncio.gather(*(refresh(accounts, account) for account in known))
     return {account: failure for account, failure in zip(known, failures, strict=True) if failure}
+
+
+async def creates_calendars(accounts: Accounts, account: Account) -> bool:
+    with suppress(ProviderError):
+        return (await accounts.provider(account.provider)).info.creates_calendars
+    return False
+
+
+async def create_calendar(accounts: Accounts, account: Account, name: str) -> KnownCalendar:
+    """Make an empty calendar at the account's service. No assistant sees it yet."""
+    name = " ".join(tidied(name).split())
+    if not 0 < len(name) <= 100 or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+        raise OwnerError("a calendar's name has 1 to 100 printable characters")
+    if not (await accounts.provider(account.provider)).info.creates_calendars:
+        raise OwnerError(f"the provider {account.provider} cannot make calendars")
+    async with lease(accounts.store, f"new calendar {account.id}", wait=60):
+        listed = await accounts.refresh(account)
+        names = {c.key: tidied(c.name).casefold() for c in listed}
+        for known in calendars_of(accounts, account):
+            if name.casefold() in (names.get(known.key), known.name.casefold()):
+                raise OwnerError(f"{known.calendar_id} has that name already: choose another")
+        try:
+            created = await accounts.create_calendar(account, name, secrets.token_hex(16))
+        except Unavailable as error:
+            if error.no_effect:
+                raise
+            raise OwnerError(
+                f"it is not known whether the calendar was made ({error}). Trying again makes no "
+                "second one"
+            ) from None
+    for known in calendars_of(accounts, account):
+        if known.key == created.key:
+            return known
+    raise OwnerError("the calendar was made, but is not listed yet: run `kalender calendars` later")
 
 
 async def check_account(

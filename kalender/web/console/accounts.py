@@ -7,18 +7,20 @@ from urllib.parse import quote
 from starlette.datastructures import FormData
 from starlette.responses import Response
 
-from kalender.accounts import plugins, setup
+from kalender.accounts import discovery, plugins, setup
 from kalender.accounts.plugins import Provider
 from kalender.accounts.records import Account, Blocks
 from kalender.actions.owner.accounts import (
     check_account,
+    create_calendar,
+    creates_calendars,
     describe_removal,
     find_hints,
     provider_advice,
     remove_account,
     syncs_of,
 )
-from kalender.provider import Credentials, ProviderError
+from kalender.provider import Credentials, ProviderError, Suggestion
 from kalender.web.console import settings_form
 from kalender.web.console.request import FAILURES, ConsoleRequest
 
@@ -48,11 +50,12 @@ async def show(request: ConsoleRequest) -> Response:
         hints=None if health.failure else await find_hints(accounts, account),
         advice=await provider_advice(accounts, account),
         removal=describe_removal(accounts, accesses, account, keep_copies=False),
+        creates=await creates_calendars(accounts, account),
         syncs=syncs_of(accounts, account),
     )
 
 
-async def show_form(request: ConsoleRequest) -> Response:
+async def show_form(request: ConsoleRequest, found: Suggestion | None = None) -> Response:
     old, provider = await _subject(request)
     model = provider.info.settings
     stored = setup.stored_settings(request.gateway.accounts, old) if old else {}
@@ -65,6 +68,8 @@ async def show_form(request: ConsoleRequest) -> Response:
         else f"/providers/{quote(request.value('provider'))}",
         inputs=settings_form.inputs(model, stored),
         stored=set(stored),
+        findable=not old and "suggest_settings" in provider.implemented,
+        found=found,
         addresses=_addresses(old),
     )
 
@@ -76,6 +81,12 @@ async def submit(request: ConsoleRequest) -> Response:
     name = old.name if old else setup.check_name(accounts, request.value("name"))
     stored = setup.stored_settings(accounts, old) if old else {}
     typed = settings_form.sent(request, model, stored)
+    found = None if old else await discovery.suggest_settings(provider, typed)
+    if found and found.settings.keys() - typed.keys():
+        # The owner sees what was found before a password goes there.
+        filled = {f"setting:{key}": value for key, value in {**found.settings, **typed}.items()}
+        request.form = FormData({**request.form, **filled})
+        return await show_form(request, found)
     settings = setup.parse_settings(
         provider, settings_form.with_stored_secrets(model, typed, stored)
     )
@@ -90,7 +101,7 @@ async def submit(request: ConsoleRequest) -> Response:
 
     if not methods:
         return _saved(request, await save({}))
-    method = next((m for m in methods if m == request.value("method")), methods[0])
+    method = request.value("method")
     origin = request.params, FormData([*request.form.multi_items(), ("place", request.path)])
     login_id = await request.site.logins.begin(provider, settings, method, save, origin)
     return request.redirect(f"/logins/{login_id}")
@@ -99,10 +110,10 @@ async def submit(request: ConsoleRequest) -> Response:
 async def show_login(request: ConsoleRequest) -> Response:
     """The wait for a provider's login. One that has failed leads back into its form."""
     login = request.site.logins.get(request.value("id"))
-    if not login.account.done():
+    if not login.task.done():
         return request.page("provider_login", login=login)
     try:
-        return _saved(request, login.account.result())
+        return _saved(request, login.task.result())
     except FAILURES as error:
         request.error, (request.params, request.form) = error, login.origin
         return await show_form(request)
@@ -112,7 +123,7 @@ async def follow_login(request: ConsoleRequest) -> Response:
     login, pasted = request.site.logins.get(request.value("id")), "address" in request.form
     if pasted:
         login.pending.paste(request.value("address"))
-    await asyncio.wait([login.account], timeout=30 if pasted else 3)
+    await asyncio.wait([login.task], timeout=30 if pasted else 3)
     return request.redirect(f"{request.path}?waited=yes")
 
 
@@ -123,6 +134,13 @@ async def customise(request: ConsoleRequest) -> Response:
     if any(value is not None for value in (name, slug, blocks, of)):
         await request.directory.customise(calendar, name=name, slug=slug, blocks=blocks, of=of)
     return request.redirect(f"/accounts/{quote(calendar.account.name)}", "The calendar is saved.")
+
+
+async def add_calendar(request: ConsoleRequest) -> Response:
+    account = request.directory.account(request.value("account"))
+    created = await create_calendar(request.gateway.accounts, account, request.value("name"))
+    said = f"The calendar {created.calendar_id} is made. No assistant sees it until you share it."
+    return request.redirect(f"/accounts/{quote(account.name)}", said)
 
 
 async def remove(request: ConsoleRequest) -> Response:

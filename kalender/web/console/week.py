@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from starlette.requests import Request
 from starlette.responses import Response
 
+from kalender.actions.owner.setup import is_first_visit
 from kalender.actions.ranges import parse_moment, read_range
 from kalender.actions.read import read
 from kalender.actions.warnings import ToolWarning
@@ -65,6 +66,7 @@ async def show(request: ConsoleRequest) -> Response:
         shares=gateway.call_as(access).access.shares.values(),
         unfinished=len(gateway.journal.unfinished()),
         week=week,
+        first_visit=is_first_visit(gateway.accounts),
     )
 
 
