@@ -4,17 +4,8 @@ import json
 import subprocess
 from types import SimpleNamespace
 
-import pytest
-
 from kalender.actions.owner.machine import managers
 from support.login_services import Systemctl
-
-
-@pytest.fixture(autouse=True)
-def user(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
-    return tmp_path
 
 
 async def test_a_client_is_connected_and_disconnected(home, owner, visitor, user):
@@ -27,7 +18,9 @@ async def test_a_client_is_connected_and_disconnected(home, owner, visitor, user
     await demo.log_in()
     refused = await demo.submit(f"{page}/client?client=cursor")
     assert ("demo changes nothing" in refused.text, file.read_text()) == (True, "{}")
+    assert "Connect Cursor" in await owner.text(page)
     await owner.submit(f"{page}/client?client=cursor")
+    assert "Disconnect Cursor" in await owner.text(page)
     assert json.loads(file.read_text())["mcpServers"]["kalender"]["args"][-1] == "a"
     await owner.submit(f"{page}/client?client=cursor", {"remove": "yes"})
     assert json.loads(file.read_text()) == {"mcpServers": {}}

@@ -83,10 +83,10 @@ def install(settings: Settings, port: int | None = None, *, start: bool = True) 
     variables |= kept
     host, port = _place(variables)
     _refuse_claimed(manager, port)
-    if start and _listens(host, port) and not (manager.running() and _place(earlier)[1] == port):
+    if start and _listens(host, port):
         if not _is_served(settings, port):
             raise OwnerError(f"port {port} is in use by another program: give another with --port")
-        start = False
+        start = manager.running() and _place(earlier)[1] == port  # Else it was started by hand.
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _undone_on_failure(manager, start), environment.saving_secrets() as said:
         replace_file(manager.file, manager.definition(variables))
@@ -197,6 +197,8 @@ def _listens(host: str, port: int) -> bool:
 
 def _health(host: str, port: int) -> int | None:
     """The status of /healthz, if there is an answer."""
+    if not _listens(host, port):  # Cheap, where a client first loads all certificates.
+        return None
     try:
         url = f"{local_address(host, port)}/healthz"
         return httpx.get(url, timeout=2, trust_env=False).status_code
