@@ -1,0 +1,206 @@
+"""Build the Claude Desktop bundle, and use it as that host and a person with no terminal would."""
+
+import asyncio
+import json
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from contextlib import asynccontextmanager, nullcontext
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from mcp import Client, StdioServerParameters, stdio_client
+from packaging.version import Version
+from playwright.async_api import async_playwright, expect
+
+from kalender.cli import desktop
+from kalender.errors import Refusal
+from support.dav import NOON, ics
+from support.home import Assistant
+from support.programs import listening, missing, wait_until
+
+ROOT = Path(__file__).parents[2]
+MCPB = ROOT / ".cache/mcpb/node_modules/@anthropic-ai/mcpb/dist"
+NODE = shutil.which("node", path=f"{ROOT}/.cache/node/bin{os.pathsep}{os.environ['PATH']}")
+DAY = {"from_": str(NOON.date()), "to": str(NOON.date()), "time_zone": "UTC"}
+# The host's own code fills in the manifest's placeholders.
+CONFIGURE = f"""
+import {{ getMcpConfigForManifest }} from "{MCPB.as_uri()}/shared/config.js";
+const [extensionPath, text] = process.argv.slice(1);
+const given = {{ manifest: JSON.parse(text), extensionPath, userConfig: {{}}, pathSeparator: "/" }};
+console.log(JSON.stringify(await getMcpConfigForManifest(given)));
+"""
+
+
+def run(*command):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def extension(tmp_path):
+    if not (NODE and MCPB.exists()):
+        missing("mcpb (tests/project/install-mcpb)")
+    file, folder = tmp_path / "kalender.mcpb", tmp_path / "Claude Extensions"
+    run(sys.executable, ROOT / "bundle/build.py", file)
+    run(NODE, MCPB / "cli/cli.js", "unpack", file, folder)
+    run(NODE, MCPB / "cli/cli.js", "validate", folder / "manifest.json")
+    return folder
+
+
+@pytest.fixture
+def server(extension, tmp_path):
+    """How the host starts it, with a browser that notes each address and also prints it."""
+    manifest = (extension / "manifest.json").read_text()
+    config = json.loads(run(NODE, "--input-type=module", "-e", CONFIGURE, extension, manifest))
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    (programs / "uv").symlink_to(Path(sys.executable).with_name("uv"))
+    (programs / "browser").write_text(
+        f'#!/bin/sh\necho "$1"; echo "$1" >&2; echo "$1" >> "{tmp_path}/opened"\n'
+    )
+    (programs / "browser").chmod(0o700)
+    for_downloads = ("UV_", "SSL_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+    variables = {k: v for k, v in os.environ.items() if k.upper().startswith(for_downloads)} | {
+        "HOME": str(tmp_path / "person"),
+        "PATH": f"{programs}:/usr/bin:/bin",
+        "BROWSER": str(programs / "browser"),
+        "TZ": "none",
+        "UV_PYTHON": os.path.realpath(sys.executable),
+        "UV_CACHE_DIR": run(programs / "uv", "cache", "dir").strip(),
+    }
+    return StdioServerParameters(**config | {"env": variables | config["env"], "cwd": "/"})
+
+
+@pytest.fixture
+async def page():
+    chromium = shutil.which("chromium") or missing("chromium")
+    expect.set_options(timeout=30_000)
+    async with async_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic"]
+        async with await playwright.chromium.launch(executable_path=chromium, args=flags) as opened:
+            yield await opened.new_page()
+
+
+class Copy(Assistant):
+    """One of the processes that the host starts, with its client."""
+
+    def __init__(self, server, log, mode):
+        super().__init__("claude-desktop", lambda: nullcontext(self.client))
+        self.ready, self.tools_changed, self.quit = (asyncio.Event() for _ in range(3))
+        self.task = asyncio.create_task(self.serve(server, log, mode))
+
+    async def serve(self, server, log, mode):
+        async def note(message):
+            if message.method == "notifications/tools/list_changed":
+                self.tools_changed.set()
+
+        async with Client(
+            stdio_client(server, log), mode=mode, message_handler=note
+        ) as self.client:
+            listens = mode != "legacy"
+            async with self.client.listen(tools_list_changed=True) if listens else nullcontext():
+                self.ready.set()
+                await self.quit.wait()
+
+    async def stop(self):
+        self.quit.set()
+        await self.task
+
+
+@asynccontextmanager
+async def started(server, log, *modes):
+    with log.open("a") as errors:
+        copies = [Copy(server, errors, mode) for mode in modes]
+        try:
+            async with asyncio.timeout(180):
+                for copy in copies:
+                    await copy.ready.wait()
+                yield copies
+        finally:
+            await asyncio.gather(*(copy.stop() for copy in copies))
+
+
+async def test_from_first_use_to_a_first_agenda(extension, server, page, tmp_path, radicale):
+    assert "://" not in (extension / "pyproject.toml").read_text()
+    # A build of Claude Desktop is reported to fail silently on larger files.
+    assert max(file.stat().st_size for file in extension.rglob("*")) < 100_000
+    alice = radicale.user()
+    alice.calendar().put("a.ics", ics("Dentist"))
+    opened, log = tmp_path / "opened", tmp_path / "log"
+    opened.touch()
+
+    async def link(number):
+        await asyncio.to_thread(wait_until, lambda: opened.read_text().count("\n") == number)
+        return opened.read_text().split()[-1]
+
+    async def press(name):
+        await page.get_by_role("button", name=name, exact=True).click()
+
+    async with started(server, log, "legacy", "2026-07-28") as copies:
+        await page.goto(await link(1))
+        await press("Open the console")
+        await expect(page.locator("[name=time_zone]")).to_be_visible()
+        for copy in copies:
+            assert len(await copy.tools()) == 4
+            said = (await copy.refusal("get_availability", free={"minutes": 30}, **DAY)).message
+            assert "do not take it to be free" in said
+            (where,) = re.findall(r"http\S+", said)
+            assert where == re.sub("/c/[0-9a-f]+", "", page.url)
+
+        await page.fill("[name=time_zone]", "berlin")
+        await press("caldav")
+        for key, value in alice.settings.items():
+            await page.fill(f"[name='setting:{key}']", value)
+        await press("Log in")
+        await page.check("[name=choice][value=create]")
+        await press("Finish")
+        await expect(page).to_have_url(re.compile("/done$"))
+        for copy in copies:
+            await copy.tools_changed.wait()
+            assert "create_event" in await copy.tools()
+            assert (await copy.list_calendars())["time_zone"] == "Europe/Berlin"
+            assert [e["title"] for e in (await copy.get_availability(**DAY))["events"]] == [
+                "Dentist"
+            ]
+
+        # The console outlives the copy that served it. Which one that was is not known.
+        async with started(server, log, "legacy"):
+            for copy in copies:
+                await copy.stop()
+            await asyncio.to_thread(wait_until, lambda: listening(urlsplit(where).port))
+            await page.context.clear_cookies()
+            await page.goto(where.partition("/setup")[0] + "/accesses")
+            await press("Log in on this computer")
+            await page.goto(await link(2))
+            await press("Open the console")
+            await expect(page).to_have_url(re.compile("/accesses$"))
+            await expect(page.locator("main")).to_contain_text("claude-desktop")
+    assert "key=" not in log.read_text()
+    assert "Traceback" not in log.read_text()
+    assert "0." in run(extension / ".venv/bin/python", "-I", "-m", "kalender", "--version")
+
+
+async def test_nothing_is_answered_in_a_zone_that_the_owner_did_not_mean(home, monkeypatch):
+    await home.add_account("local", "life")
+    access = home.gateway.accesses.named((await home.assistant("life=busy")).name)
+    monkeypatch.setenv("KALENDER_HOME", str(home.path))
+    monkeypatch.setenv("KALENDER_BUNDLE_TIME_ZONE", " new york ")
+    assert desktop._settings().time_zone.key == "America/New_York"
+    desktop._require_set_up(home.gateway, access)
+    monkeypatch.setenv("KALENDER_BUNDLE_TIME_ZONE", "Nowhere")
+    desktop._settings()
+    with pytest.raises(Refusal, match="correct it in Claude Desktop's Settings"):
+        desktop._require_set_up(home.gateway, access)
+
+
+def test_the_manifests_version_is_semantic():
+    semantic = runpy.run_path(str(ROOT / "bundle/build.py"))["semantic"]
+    versions = ["0.1.0.post2030+1.gabc", "0.2.0rc1", "0.2.0rc1.post2031", "0.2.0"]
+    expected = ["0.1.1-dev.2030", "0.2.0-rc.1", "0.2.0-rc.1.dev.2031", "0.2.0"]
+    assert [semantic(Version(each)) for each in versions] == expected
