@@ -36,7 +36,7 @@ def tidy_address(pasted: str) -> str:
         text = url2pathname(re.sub(r"(?i)^file:(//(localhost)?(?=/))?", "", text))
     # A terminal escapes the spaces of a file that is dropped on it.
     for spelling in filter(None, (text, re.sub(r"\\(.)", r"\1", text))):
-        with suppress(OSError, RuntimeError):
+        with suppress(OSError, RuntimeError, ValueError):
             if (path := Path(spelling).expanduser()).exists():
                 return str(path.absolute())
     text = "".join(c for c in text if unicodedata.category(c) != "Cf").strip(_WRAPPING)

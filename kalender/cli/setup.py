@@ -122,7 +122,7 @@ async def _find(accounts: Accounts, address: str, given: Mapping[str, str], clue
         clues = Clues(found.mail)
     note("", f"Provider: {draft.service}")
     if draft.missing and draft.guide:
-        note("", *_numbered(draft.guide), "")
+        note("", *_numbered(draft.guide))
     return draft
 
 
@@ -240,14 +240,15 @@ def _report(outcome: Outcome, recipients: Sequence[Recipient]) -> None:
     say("", f"The account {account} is {'logged in anew' if outcome.mended else 'added'}.")
     for access in outcome.accesses:
         say(f"{access.name} has {', '.join(map(format_share, access.shares.values()))}.")
-    say(*outcome.said, *outcome.problems)
+    for line in (*outcome.said, *outcome.problems):
+        say(line)
     if outcome.accesses:
         name = outcome.accesses[0].name
         say(f"To change what it sees: `kalender access share {name} {account}=LEVEL`.")
         if not any(each.found for each in recipients):
             say(f"To connect an assistant: `kalender connect CLIENT --access {name} --write`.")
     elif not outcome.mended:
-        say("No assistant sees it. To share it later, run `kalender setup` again.")
+        say("No assistant sees it until you share it: `kalender access --help`.")
 
 
 async def _described(gateway: Gateway, outcome: Outcome) -> dict[str, object]:

@@ -220,6 +220,13 @@ def test_a_feed_and_a_client_whose_file_is_broken(kalender, dns, radicale, file,
     assert (len(accounts(kalender)), shares(kalender), cursor.exists()) == (1, before, True)
 
 
+def test_an_access_with_a_link_for_people_gets_nothing(kalender, folders, file):
+    kalender("access", "create", "assistant", "--share", "mine/work=busy")
+    kalender("link", "create", "assistant")
+    assert "No assistant sees it" in kalender("setup", file, **piped("details"))
+    assert shares(kalender) == {"assistant": ["mine/work=busy"]}
+
+
 def test_without_answers_nothing_is_stored(kalender, file):
     assert "pipe the answers in" in kalender.fails("setup")
     said = kalender.fails("setup", **piped("what?", "/no/such.ics", file))

@@ -116,6 +116,9 @@ async def test_an_address_that_says_nothing_and_a_server_elsewhere(owner, dns, r
     assert "Tick the box" in (await owner.submit(login, fields)).text
     assert not logins(front)
     assert await led_to(owner, login, fields | {"agreed": "on"}) == f"{login}/share"
+    await owner.submit(login, fields | {"agreed": "on"})
+    stale = await owner.submit(f"{login}/share", {"login": "1", "choice": "busy"})
+    assert "logged in anew since" in stale.text
 
 
 async def test_microsoft_is_walked_through(home, owner):

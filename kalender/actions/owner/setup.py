@@ -132,7 +132,7 @@ class Recipient:
     def how(self) -> str:
         """What a yes means for it."""
         if not self.found:
-            return "an access for any assistant that you connect to it"
+            return "every assistant that is, or will be, connected to this access"
         if not self.connects:
             return f"{self.found.title}, which is connected already"
         also = f", and also gives it {', '.join(map(format_share, self.has))}" if self.has else ""
@@ -225,7 +225,8 @@ async def try_draft(
 def offer(gateway: Gateway, tried: Tried, asked: str = "", *, connect: bool = True) -> Offer:
     """Who lacks the account or a connection. `asked` names an access that is connected already.
 
-    Other accesses are left alone once the owner has an account: one may be a colleague's link.
+    Other accesses are left alone once the owner has an account. So is any that has expired, or
+    whose link people may read.
     """
     accounts, first = gateway.accounts, is_first_visit(gateway.accounts)
     known = {access.name: access for access in gateway.accesses.all()}
@@ -239,15 +240,17 @@ def offer(gateway: Gateway, tried: Tried, asked: str = "", *, connect: bool = Tr
         found.setdefault(recipient.name, recipient)
     for name, access in known.items():
         general = name == _GENERAL_ACCESS and access.last_used
-        if name == asked or ((first or general) and not access.link_created):
+        if name == asked or first or general:
             found.setdefault(name, Recipient(name))
     found = found or {_GENERAL_ACCESS: Recipient(_GENERAL_ACCESS)}
 
     mends, recipients = _same_account(accounts, tried), []
     for name, recipient in found.items():
-        has = list(known[name].shares.values()) if name in known else []
-        expired = name in known and not gateway.accesses.active(known[name].id)
-        if not expired and (recipient.connects or not (mends and _sees(has, mends))):
+        old = known.get(name)
+        if old and (old.link_created or not gateway.accesses.active(old.id)):
+            continue
+        has = list(old.shares.values()) if old else []
+        if recipient.connects or not (mends and _sees(has, mends)):
             recipients.append(replace(recipient, has=has))
     return Offer(mends, recipients)
 

@@ -42,6 +42,8 @@ class SetupState:
     failure: Exception | None = None
     """Why the address alone was not enough."""
     tried: Tried | None = None
+    logins: int = 0
+    """How many have worked. A page that lists the calendars of an earlier one is stale."""
     outcome: Outcome | None = None
     finishing: asyncio.Lock = field(default_factory=asyncio.Lock)
 

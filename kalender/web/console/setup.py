@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 from zoneinfo import available_timezones
 
+from starlette.datastructures import FormData
 from starlette.responses import Response
 
 from kalender.accounts import plugins
@@ -117,6 +118,9 @@ async def finish(request: ConsoleRequest) -> Response:
     state = _state(request)
     async with state.finishing:
         if (tried := state.tried) and not state.outcome:
+            if request.value("login") not in ("", str(state.logins)):
+                request.form = FormData()
+                raise OwnerError("you have logged in anew since: check these calendars")
             # An assistant that was not on the page, or was to get no entry there, has no yes.
             ticked, shared = request.form.getlist("assistant"), request.form.getlist("calendar")
             offered = _offer(request, state, tried).recipients
@@ -151,7 +155,7 @@ async def _try(request: ConsoleRequest, state: SetupState, draft: setup.Draft) -
     async def keep(credentials: Credentials) -> None:
         tried = await setup.try_draft(accounts, draft, settings, credentials)
         _offer(request, state, tried)  # It may refuse the login.
-        state.tried = tried
+        state.tried, state.logins = tried, state.logins + 1
 
     if not provider.info.login_methods:
         await keep({})
