@@ -3,9 +3,11 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 from zoneinfo import ZoneInfo
+
+from sqlalchemy import func, update
 
 from kalender import logs
 from kalender.accounts import plugins
@@ -28,8 +30,10 @@ from kalender.gate.shown import ShownRecords
 from kalender.notices.failures import FailureWatch
 from kalender.notices.outbox import Outbox
 from kalender.settings import Settings
-from kalender.store import Store
+from kalender.store import Store, StoreError
 from kalender.store.clock import settled_time
+from kalender.store.readiness import Readiness
+from kalender.store.tables.core import accounts
 from kalender.sync.copies import Copies
 from kalender.times import local_time
 
@@ -47,6 +51,7 @@ class Gateway:
         self.settings = settings
         self.clock = clock
         self.store = Store(settings)
+        self.readiness = Readiness(self.store)
         self.accounts = Accounts(settings, self.store, clock, find_plugin)
         self.read_ahead = ReadAhead(self.accounts)
         self.accesses = Accesses(self.store, clock)
@@ -69,6 +74,7 @@ class Gateway:
         self.plans.listeners.append(self._announce)
         self.failure_watch = FailureWatch(self.accounts, self.accesses, self.notices)
         self._calls = Tasks()
+        self._saved_successes: dict[str, float] = {}
 
     async def __aenter__(self) -> "Gateway":
         return self
@@ -76,6 +82,8 @@ class Gateway:
     async def __aexit__(self, *_: object) -> None:
         await self.read_ahead.close()
         await self._calls.finish()
+        with suppress(StoreError):
+            await self._save_successes()
         await self.accounts.close()
         self.store.close()
 
@@ -121,7 +129,7 @@ class Gateway:
         halfway.
         """
         self.read_ahead.called(access.id)
-        work = logged(self.log, self.call_as(access), tool, action, writes, answers)
+        work = logged(self.log, self.readiness, self.call_as(access), tool, action, writes, answers)
         return await asyncio.shield(self._calls.start(work))
 
     async def tidy(self) -> None:
@@ -141,6 +149,8 @@ class Gateway:
                 try:
                     await work()
                 except OwnerError as error:
+                    if isinstance(error, StoreError):
+                        self.readiness.doubt()
                     logs.warn(
                         "work in the background failed", subject=work.__name__, reason=str(error)
                     )
@@ -150,11 +160,27 @@ class Gateway:
         tasks.start(repeat(self.plans.recover, 0, 30))
         tasks.start(repeat(self.tidy, 5, 300))  # The first answers come first.
         tasks.start(repeat(self.failure_watch.check, 10, 60))
+        tasks.start(repeat(self._save_successes, 5, 15))
         tasks.start(self.notices.deliver_forever())
         try:
             yield
         finally:
             await tasks.cancel()
+
+    async def _save_successes(self) -> None:
+        """Store when this process last read each account, for the one that serves /metrics."""
+        if unsaved := self.accounts.last_success.items() - self._saved_successes.items():
+            stored = func.coalesce(accounts.c.last_success, 0)
+            await self.store.write(
+                *(
+                    update(accounts)
+                    # One from the future was stored by a clock that has since been put right.
+                    .where(accounts.c.id == account, ~stored.between(read_at, self.clock()))
+                    .values(last_success=read_at)
+                    for account, read_at in sorted(unsaved)
+                )
+            )
+            self._saved_successes.update(unsaved)
 
     async def _announce(self, plan: Plan) -> None:
         if self.notices.receivers():

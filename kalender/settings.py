@@ -9,20 +9,30 @@ from contextlib import suppress
 from datetime import datetime
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
 
 import platformdirs
-from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    HttpUrl,
+    IPvAnyNetwork,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
     InitSettingsSource,
+    NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     TomlConfigSettingsSource,
 )
 
+from kalender import logs
 from kalender.errors import OwnerError
 
 FILE_NAME = "settings.toml"
@@ -31,6 +41,7 @@ ADDRESS_FILE = "server.url"
 """In the home while `kalender serve` runs, with the address at which it is reached."""
 SECRETS = ("database_url", "secret_key", "metrics_token", "backup_passphrase", "feedback_url")
 """The settings that `NAME_file` reads from a file."""
+SHORTEST_KEY = 16
 _LOOPBACK = "127.0.0.1"
 _LARGEST_SECRET = 65_536
 _ZONE_LINE = re.compile(r"""(?im)^[ \t]*["']?(kalender_)?time_zone["']?[ \t]*=.*\n?""")
@@ -75,6 +86,10 @@ class Settings(BaseSettings):
     host: str = _LOOPBACK
     port: int = Field(default=8765, ge=0, le=65535)
     public_url: HttpUrl | None = None
+    trusted_proxies: Annotated[list[IPvAnyNetwork] | None, NoDecode] = None
+    """Who may name the client in X-Forwarded-For. For None, see `web.address.Address.client`."""
+    log_level: logs.Level = "warning"
+    log_format: logs.Format = "text"
     read_deadline: float = Field(default=10, gt=0, le=600)
     calls_per_minute: int = Field(default=600, gt=0)
     writes_per_hour: int = Field(default=200, ge=0)
@@ -90,6 +105,19 @@ class Settings(BaseSettings):
     @classmethod
     def _bare(cls, host: str) -> str:
         return host.strip("[] ") or _LOOPBACK
+
+    @field_validator("log_level", "log_format", mode="before")
+    @classmethod
+    def _in_any_case(cls, typed: Any) -> str:
+        word = str(typed).strip().lower()
+        return "warning" if word == "warn" else word
+
+    @field_validator("trusted_proxies", mode="before")
+    @classmethod
+    def _listed(cls, typed: Any) -> Any:
+        if not isinstance(typed, str):
+            return typed
+        return [word for word in re.findall(r"[^\s,\[\]\"']+", typed) if word.lower() != "none"]
 
     @model_validator(mode="before")
     @classmethod
@@ -186,7 +214,8 @@ def read_secret(path: Path, what: str) -> str:
         raise OwnerError(f"{what}: {path} is over 64 KB, so it is not just a secret")
     if not secret.strip():
         raise OwnerError(f"{what}: {path} is empty")
-    return secret.rstrip("\n")
+    end = secret.find("\n", len(secret.rstrip()))  # Spaces before it may be part of a password.
+    return secret if end < 0 else secret[:end]
 
 
 def save_time_zone(home: Path, zone: ZoneInfo) -> None:

@@ -1,5 +1,6 @@
 """One call by an access: what its action works with, and the frame around that."""
 
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from kalender.gate.wording import form_for, refusal_for
 from kalender.provider import ApprovalNeeded, ProviderError, Question, Window
 from kalender.settings import Settings
 from kalender.store import Store, StoreError
+from kalender.store.readiness import Readiness
 
 __all__ = ["Answer", "AwaitingApproval", "Call", "logged"]
 
@@ -69,6 +71,7 @@ class AwaitingApproval(Exception):
 
 async def logged(
     log: AccessLog,
+    readiness: Readiness,
     call: Call,
     tool: str,
     action: Callable[[Call], Awaitable[T]],
@@ -76,7 +79,7 @@ async def logged(
     answers: dict[str, Answer] | None,
 ) -> T:
     """Run an action within the limits, and turn whatever it fails with into a `Refusal`."""
-    call_id, outcome = None, "unavailable"
+    call_id, outcome, began = None, "unavailable", time.monotonic()
     try:
         call_id = await log.admit(call.access, tool, writes=writes)
         call.gate.require_active()
@@ -96,13 +99,19 @@ async def logged(
         outcome = "approval_asked"
         raise
     except Exception as error:
+        if isinstance(error, StoreError):
+            readiness.doubt()
         refusal = _as_refusal(tool, error, writes)
         outcome = refusal.code
         raise refusal from None
     finally:
-        if call_id:
-            with suppress(StoreError):  # The call stands in the log as unfinished.
-                await log.finish(call_id, call.gate.concerned, outcome)
+        seconds = time.monotonic() - began
+        logs.call(call.access.name, tool, outcome, seconds)
+        try:
+            if call_id:
+                await log.finish(call_id, call.access, tool, call.gate.concerned, outcome, seconds)
+        except StoreError:  # The call stands in the log as unfinished.
+            readiness.doubt()
 
 
 async def _with_approvals(

@@ -233,11 +233,15 @@ async def list_(gateway: Gateway, as_json: bool) -> None:
 @access.command()
 @click.argument("name")
 @click.argument("when")
+@json_option
 @with_gateway
-async def expire(gateway: Gateway, name: str, when: str) -> None:
+async def expire(gateway: Gateway, name: str, when: str, as_json: bool) -> None:
     """Set when an access ends: 12h, 30d, 4w, a date or never."""
     found, expires = gateway.accesses.named(name), parse_expiry(when, _now(gateway))
     await gateway.accesses.set_expiry(found, expires)
+    if as_json:
+        print_json(_described(gateway, gateway.accesses.named(name)))
+        return
     say(f"{found.name} expires: {output.short_time(expires, gateway.settings.time_zone)}")
 
 
@@ -266,16 +270,20 @@ async def rotate(gateway: Gateway, name: str, as_json: bool) -> None:
     help="What becomes of the syncs that it asked for. Unless you answer, they stop.",
 )
 @click.option("--yes", "-y", is_flag=True, hidden=True)
+@json_option
 @with_gateway
-async def revoke(gateway: Gateway, name: str, fate: Fate | None, yes: bool) -> None:
+async def revoke(gateway: Gateway, name: str, fate: Fate | None, yes: bool, as_json: bool) -> None:
     """End an access at once, over HTTP and stdio."""
     found = gateway.accesses.named(name)
     syncs = manage.of_access(gateway.accounts, found.id)
     await gateway.accesses.revoke(found)
-    say(f"{found.name} is revoked. Its log stays, and you can still undo its changes.")
+    tell = note if as_json else say
+    tell(f"{found.name} is revoked. Its log stays, and you can still undo its changes.")
     for sync in syncs:
         chosen = fate or (_ask_fate(sync) if at_terminal() and not yes else "stop")
-        say(await settle(gateway.accounts, sync, chosen))
+        tell(await settle(gateway.accounts, sync, chosen))
+    if as_json:
+        print_json({"name": found.name, "revoked": True})
 
 
 def _ask_fate(sync: manage.Sync) -> Fate:

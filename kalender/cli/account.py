@@ -5,6 +5,7 @@ from typing import get_args
 import click
 
 from kalender.accounts import discovery, setup
+from kalender.accounts.discovery import is_secret
 from kalender.accounts.hub import Accounts
 from kalender.accounts.plugins import Provider
 from kalender.accounts.records import Account
@@ -20,7 +21,7 @@ from kalender.actions.owner.health import how_to_free_days, how_to_set_addresses
 from kalender.app import Gateway
 from kalender.cli.asking import agrees, at_terminal, confirm, yes_option
 from kalender.cli.calendars import calendar_json, calendar_table
-from kalender.cli.keys import complete_settings, is_secret, parse_pairs
+from kalender.cli.keys import complete_settings, parse_pairs
 from kalender.cli.login import log_in
 from kalender.cli.output import counted, json_option, note, print_json, progress, say, table
 from kalender.cli.running import with_gateway

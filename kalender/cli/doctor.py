@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import click
 
+from kalender import logs
 from kalender.actions.owner.health import Finding, examine, examine_plans, examine_receivers
 from kalender.app import Gateway
 from kalender.cli.output import Styled, counted, json_option, print_json, progress, say, table
@@ -21,7 +22,7 @@ _STYLES = {"ok": "green", "note": "yellow", "failed": "bold red"}
 def doctor(as_json: bool) -> None:
     """Read every calendar, and say how to mend what fails."""
     settings = owner_settings()
-    with progress("Reading every calendar"):
+    with logs.configured(settings.log_level, settings.log_format), progress("Reading calendars"):
         findings = asyncio.run(_examine(settings))
     failed = sum(finding.status == "failed" for finding in findings)
     if as_json:
@@ -37,11 +38,14 @@ def doctor(as_json: bool) -> None:
 async def _examine(settings: Settings) -> list[Finding]:
     try:
         async with Gateway(settings) as gateway:
-            await gateway.tidy()  # It writes, which a full disk or a lock would stop.
+            gateway.readiness.doubt()  # So that it really writes.
+            with suppress(KeyLost):  # That is among the findings.
+                await gateway.readiness.check()
+            await gateway.tidy()
             found = await examine(
                 gateway.store, gateway.accounts, gateway.accesses, gateway.changes
             )
-            with suppress(KeyLost):  # That is among the findings.
+            with suppress(KeyLost):
                 found += await examine_plans(gateway.plans)
             return [*found, *examine_receivers(gateway.notices)]
     except StoreError as error:

@@ -1,16 +1,19 @@
-"""An account's settings: from KEY=VALUE arguments, the environment, and questions."""
+"""An account's settings: from KEY=VALUE arguments, the environment, files, and questions."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
-from typing import Any, get_args
+from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel, SecretStr
-from pydantic.fields import FieldInfo
+from pydantic import BaseModel
 
 from kalender.accounts import setup
+from kalender.accounts.discovery import is_secret
 from kalender.accounts.plugins import Provider
 from kalender.cli.asking import ask, at_terminal
 from kalender.errors import OwnerError
+from kalender.settings import read_secret
 
 
 def parse_pairs(pairs: Iterable[str]) -> dict[str, str]:
@@ -26,12 +29,8 @@ def parse_pairs(pairs: Iterable[str]) -> dict[str, str]:
             )
         if key in values:
             raise OwnerError(f"{key} is given twice: keep one")
-        values[key] = _from_environment(key, value[4:]) if value.startswith("env:") else value
+        values[key] = _resolved(key, value)
     return values
-
-
-def is_secret(field: FieldInfo) -> bool:
-    return SecretStr in (field.annotation, *get_args(field.annotation))
 
 
 def complete_settings(provider: Provider, given: Mapping[str, Any]) -> BaseModel:
@@ -45,12 +44,31 @@ def complete_settings(provider: Provider, given: Mapping[str, Any]) -> BaseModel
         wanted = "; ".join(f"{key}=… ({fields[key].description or key})" for key in missing)
         raise OwnerError(
             f"{provider.info.name} also needs {wanted}. KEY=env:VAR reads a value from the "
-            "environment"
+            "environment, and KEY=file:PATH from a file"
         )
     for key in missing:
         about = f" ({fields[key].description})" if fields[key].description else ""
         values[key] = ask(f"{key}{about}", secret=is_secret(fields[key]))
     return setup.parse_settings(provider, values)
+
+
+def _resolved(key: str, value: str) -> str:
+    """The value that `env:` or `file:` names. `file://…` is a URL, which no password is."""
+    name = value.partition(":")[2]
+    if value.startswith("env:"):
+        return _from_environment(key, name)
+    is_url = name.startswith("//") and not re.search("pass|secret|token", key)
+    if not value.startswith("file:") or is_url:
+        return value
+    path = Path(os.path.expanduser(name.removeprefix("//")))  # noqa: PTH111
+    if not os.path.exists(path):  # noqa: PTH110  # pathlib's raises for a very long name.
+        # Only what looks like a path is quoted: anything else may be the rest of a password.
+        named = f" {path}" if re.match(r"[/~.]|\w:\\|[\w/-]+\.[a-z]{2,4}$", name) else ""
+        raise OwnerError(
+            f"{key}: there is no such file{named}. If the value itself begins with file:, give it "
+            f"as {key}=env:VAR, or in a file"
+        )
+    return read_secret(path, key)
 
 
 def _from_environment(key: str, variable: str) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from kalender.accounts import plugins
+from kalender.accounts.discovery import is_secret
 from kalender.accounts.session import guarded
-from kalender.cli.keys import is_secret
 from kalender.cli.output import Styled, json_option, print_json, say, table
 from kalender.provider import ProviderError
 

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Concatenate, ParamSpec
 from zoneinfo import ZoneInfo
 
+from kalender import logs
 from kalender.app import Gateway
 from kalender.cli.asking import ask, at_terminal
 from kalender.cli.output import note
@@ -41,7 +42,8 @@ def run(settings: Settings, command: Callable[[Gateway], Awaitable[None]]) -> No
             await command(gateway)
 
     try:
-        asyncio.run(with_open_gateway())
+        with logs.configured(settings.log_level, settings.log_format):
+            asyncio.run(with_open_gateway())
     except ProviderError as error:
         raise OwnerError(str(error)) from None
 

@@ -4,12 +4,16 @@ import gc
 import os
 import sys
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import reload
 from importlib.util import find_spec, module_from_spec
 from typing import TYPE_CHECKING
 
 import click
+
+from kalender import logs
+from kalender.cli.output import json_option
+from kalender.errors import OwnerError
 
 if TYPE_CHECKING:
     from kalender.app import Gateway
@@ -21,18 +25,16 @@ if TYPE_CHECKING:
 @click.option("--stdio", is_flag=True, help="Serve one access over standard input and output.")
 @click.option("--access", metavar="NAME", help="The access for --stdio.")
 @click.option("--demo", is_flag=True, help="Serve sample calendars from a throwaway home.")
-def serve(host: str | None, port: int | None, stdio: bool, access: str | None, demo: bool) -> None:
+@json_option
+def serve(
+    host: str | None, port: int | None, stdio: bool, access: str | None, demo: bool, as_json: bool
+) -> None:
     """Serve assistants and the console, and run the syncs."""
     if stdio and not (access or demo):
         raise click.UsageError("--stdio needs --access NAME: `kalender access list` has the names")
     if access and not stdio:
         raise click.UsageError("--access goes with --stdio: over HTTP, a token names the access")
-    # A long read makes hundreds of thousands of objects and no cycles. The default is 700.
-    gc.set_threshold(10_000)
-    # While a thread parses, a call waits this long after each of its queries. The default is 5 ms.
-    sys.setswitchinterval(0.001)
-    # pydantic would search every installed package for plugins, which then see all that it checks.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    tune_process()
     if stdio:
         with _quick_imports():
             _defer_package("mcp")
@@ -42,19 +44,43 @@ def serve(host: str | None, port: int | None, stdio: bool, access: str | None, d
     else:
         with _quick_imports(defer_models=False):
             from kalender.cli.serve_http import serve_http
-        _run(demo, lambda gateway: serve_http(gateway, host, port, demo))
+        _run(demo, lambda gateway: serve_http(gateway, host, port, demo, as_json))
+
+
+def tune_process() -> None:
+    """Set the interpreter up for serving. It comes before pydantic is imported."""
+    # A long read makes hundreds of thousands of objects and no cycles. The default is 700.
+    gc.set_threshold(10_000)
+    # While a thread parses, a call waits this long after each of its queries. The default is 5 ms.
+    sys.setswitchinterval(0.001)
+    # pydantic would search every installed package for plugins, which then see all that it checks.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
 
 def _run(demo: bool, server: Callable[["Gateway"], Awaitable[None]]) -> None:
     from kalender.cli.running import owner_settings, run
 
-    if not demo:
-        run(owner_settings(), server)
-        return
-    from kalender.cli.demo import throwaway_settings
+    with ExitStack() as stack:
+        # Until the settings are read, only the environment can ask for JSON.
+        as_json = os.environ.get("KALENDER_LOG_FORMAT", "").strip().lower() == "json"
+        try:
+            if demo:
+                from kalender.cli.demo import throwaway_settings
 
-    with throwaway_settings() as settings:
-        run(settings, server)
+                settings = stack.enter_context(throwaway_settings())
+            else:
+                settings = owner_settings()
+            as_json = settings.log_format == "json"
+            run(settings, server)
+        except Exception as error:
+            if not as_json:
+                raise
+            with logs.configured("error", "json"):
+                if isinstance(error, OwnerError | OSError):
+                    logs.stopped(str(error))
+                else:
+                    logs.crashed("kalender crashed", error)
+            raise click.exceptions.Exit(1) from None
 
 
 @contextmanager

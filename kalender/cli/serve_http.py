@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import ipaddress
+import json
 import os
 import signal
 import socket
@@ -28,7 +29,9 @@ from kalender.web.app import create_app
 from kalender.web.sessions import login_link
 
 
-async def serve_http(gateway: Gateway, host: str | None, port: int | None, demo: bool) -> None:
+async def serve_http(
+    gateway: Gateway, host: str | None, port: int | None, demo: bool, as_json: bool
+) -> None:
     settings = gateway.settings
     host = (host or settings.host).strip("[] ")
     with _listen(settings, host, settings.port if port is None else port) as listener:
@@ -39,6 +42,7 @@ async def serve_http(gateway: Gateway, host: str | None, port: int | None, demo:
             log_config=None,
             access_log=False,  # Addresses hold login codes.
             server_header=False,
+            proxy_headers=False,  # `Guard` knows whom to believe.
             timeout_graceful_shutdown=10,
         )
         server = uvicorn.Server(config)
@@ -53,7 +57,7 @@ async def serve_http(gateway: Gateway, host: str | None, port: int | None, demo:
             handling(signal.SIGTERM, stop),
             _announced(settings.home / ADDRESS_FILE, address),
         ):
-            await _greet(gateway, listening, address, demo)
+            await _greet(gateway, listening, address, demo, as_json)
             async with gateway.tidying(), running(gateway.accounts):
                 await server.serve([listener])
 
@@ -126,25 +130,28 @@ async def _first_start(gateway: Gateway) -> Access | None:
         return await gateway.accesses.create("assistant", shares)
 
 
-async def _greet(gateway: Gateway, listening: str, address: str, demo: bool) -> None:
+async def _greet(gateway: Gateway, listening: str, address: str, demo: bool, as_json: bool) -> None:
     """Say how to get in. Others may read a log, so that gets no secret but a demo's."""
     show_secrets = demo or sys.stdout.isatty()
-    if access := await (fill_demo(gateway) if demo else _first_start(gateway)):
-        token = f"`kalender access rotate {access.name}` prints one"
-        if show_secrets:
-            token = f"{await gateway.accesses.issue_token(access)} (shown only this once)"
-        _welcome(access, token, address, demo)
+    access = await (fill_demo(gateway) if demo else _first_start(gateway))
+    token = await gateway.accesses.issue_token(access) if access and show_secrets else None
+    console = await login_link(gateway, address) if show_secrets else f"{address}/"
+    if as_json:
+        places = {"listening": listening, "mcp": f"{address}/mcp", "console": console}
+        say(json.dumps({**places, "access": access.name if access else None, "token": token}))
+        return
+    if access:
+        rotate = f"`kalender access rotate {access.name}` prints one"
+        _welcome(access, f"{token} (shown only this once)" if token else rotate, address, demo)
     another = "`kalender console` prints"
-    if not show_secrets:
-        console = [f"{address}/", f"{another} a login link."]
-    else:
-        more = "." if demo else f"; {another} another."
-        console = [await login_link(gateway, address), f"The link works once{more}"]
+    hint = f"{another} a login link."
+    if show_secrets:
+        hint = "The link works once" + ("." if demo else f"; {another} another.")
     say(
         f"kalender is serving on {listening} (Ctrl-C stops it)",
         f"  Assistants  {address}/mcp",
-        f"  Console     {console[0]}",
-        f"              {console[1]}",
+        f"  Console     {console}",
+        f"              {hint}",
     )
 
 
@@ -163,7 +170,7 @@ def _welcome(access: Access, token: str, address: str, demo: bool) -> None:
     )
     if not demo:
         say(
-            f"  kalender connect CLIENT --access {access.name}   prints a client's configuration",
-            f"  {'kalender account add PROVIDER NAME':42}   adds your own calendars",
+            "`kalender setup` adds your own calendars and connects your assistants. So does the",
+            f"console. `kalender connect CLIENT --access {access.name}` uses the access above.",
             "",
         )

@@ -149,23 +149,33 @@ async def run(
 
 @sync.command()
 @_which
+@json_option
 @with_gateway
-async def pause(gateway: Gateway, source: str, target: str) -> None:
+async def pause(gateway: Gateway, source: str, target: str, as_json: bool) -> None:
     """Stop running syncs, and keep their copies: all, or those from SOURCE to TARGET."""
     found = manage.find(gateway.accounts, source, target)
     for each in found:
         await manage.pause(gateway.accounts, each)
+    if as_json:
+        now = manage.find(gateway.accounts, source, target)
+        sync_reports.show_syncs(now, gateway.settings.time_zone, as_json)
+        return
     output.say(*[f"Paused {each.name}. Its copies stay." for each in found] or [_NO_SYNCS])
 
 
 @sync.command()
 @_which
+@json_option
 @with_gateway
-async def resume(gateway: Gateway, source: str, target: str) -> None:
+async def resume(gateway: Gateway, source: str, target: str, as_json: bool) -> None:
     """Start paused syncs again: all, or those from SOURCE to TARGET."""
     found = manage.find(gateway.accounts, source, target)
     for each in found:
         await manage.resume(gateway.accounts, each)
+    if as_json:
+        now = manage.find(gateway.accounts, source, target)
+        sync_reports.show_syncs(now, gateway.settings.time_zone, as_json)
+        return
     output.say(*[f"Resumed {each.name}." for each in found] or [_NO_SYNCS])
 
 
@@ -174,9 +184,16 @@ async def resume(gateway: Gateway, source: str, target: str) -> None:
 @click.option("--both", is_flag=True, help="Also remove the sync from TARGET to SOURCE.")
 @click.option("--keep-copies", is_flag=True, help="Leave its copies in the target.")
 @yes_option
+@json_option
 @with_gateway
 async def remove(
-    gateway: Gateway, source: str, target: str, both: bool, keep_copies: bool, yes: bool
+    gateway: Gateway,
+    source: str,
+    target: str,
+    both: bool,
+    keep_copies: bool,
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Remove a sync and all its copies."""
     found = _one_or_named(gateway, source, target)
@@ -185,13 +202,18 @@ async def remove(
     found += [back for back in others if (back.source.id, back.target.id) in ways]
     if not (keep_copies or yes):
         confirm(f"Remove {', '.join(each.name for each in found)}, and delete the copies?")
+    tell, removed = output.note if as_json else output.say, []
     for each in found:
         with sync_reports.progress(each.name) as progress:
             removal = await manage.remove(
                 gateway.accounts, each, keep_copies=keep_copies, progress=progress
             )
-        output.say(f"Removed {each.name} and {counted(removal.copies, 'copy', 'copies')}.")
+        tell(f"Removed {each.name} and {counted(removal.copies, 'copy', 'copies')}.")
         sync_reports.show_notes(removal.notes)
+        ends = {"source": each.source.calendar_id, "target": each.target.calendar_id}
+        removed.append({**ends, "copies": removal.copies, "notes": removal.notes})
+    if as_json:
+        output.print_json(removed)
 
 
 @sync.command()

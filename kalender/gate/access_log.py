@@ -1,7 +1,8 @@
 """The access log, which is also what the rate limits count. It never holds arguments."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
@@ -10,12 +11,16 @@ from kalender.gate.access import Access
 from kalender.settings import Settings
 from kalender.store import Store, new_id
 from kalender.store.tables.core import access_log as log
-from kalender.store.tables.core import accesses
+from kalender.store.tables.core import accesses, call_counts
+
+BUCKETS = ("0.005", "0.025", "0.1", "0.25", "0.5", "1.0", "2.5", "5.0", "10.0", "30.0", "+Inf")
+"""The upper bounds, in seconds, by which calls are counted."""
 
 _KEPT_SECONDS = 90 * 86_400
 _CLOCK_SKEW_SECONDS = 10
 _UNFINISHED = "unfinished"
 _NOT_REFUSED = ("ok", "approval_asked", "approval_pending", _UNFINISHED)
+_OF_PRESENT_ACCESS = call_counts.c.access_name.in_(select(accesses.c.name))
 _FILTERS = {"access": log.c.access_name, "tool": log.c.tool, "outcome": log.c.outcome}
 
 
@@ -34,6 +39,11 @@ class AccessLog:
         self._settings = settings
         self._store = store
         self._clock = clock
+        new, counts = store.upsert(call_counts), call_counts.c
+        self._counting = new.on_conflict_do_update(
+            index_elements=call_counts.primary_key,
+            set_={"calls": counts.calls + 1, "seconds": counts.seconds + new.excluded.seconds},
+        )
 
     async def admit(self, access: Access, tool: str, *, writes: int) -> str:
         """Log a call before it runs, so that none goes unlogged, and refuse it if over a limit.
@@ -50,15 +60,34 @@ class AccessLog:
             row = {"id": call_id, "time": now, "access": access.id, "access_name": access.name}
             call = {"tool": tool, "calendars": "", "outcome": outcome}
             db.execute(insert(log), row | call | {"writes": bool(writes), "parts": int(writes)})
+            if exceeded:
+                self._count(db, access, tool, outcome, 0)
             return exceeded
 
         if exceeded := await self._store.transact(admit):
             raise Refusal("rate_limited", f"The limit of {exceeded} is reached. Try again later.")
         return call_id
 
-    async def finish(self, call_id: str, calendars: Iterable[str], outcome: str) -> None:
+    async def finish(
+        self,
+        call_id: str,
+        access: Access,
+        tool: str,
+        calendars: Iterable[str],
+        outcome: str,
+        seconds: float,
+    ) -> None:
         values = {"calendars": " ".join(sorted(calendars)), "outcome": outcome}
-        await self._store.write(update(log).where(log.c.id == call_id).values(values))
+
+        def finish(db: Connection) -> None:
+            db.execute(update(log).where(log.c.id == call_id).values(values))
+            self._count(db, access, tool, outcome, seconds)
+
+        await self._store.transact(finish)
+
+    def counts(self) -> Sequence[Any]:
+        """The totals of all calls by the present accesses, however old."""
+        return self._store.read(select(call_counts).where(_OF_PRESENT_ACCESS))
 
     def calls(
         self,
@@ -92,7 +121,15 @@ class AccessLog:
         }
 
     async def forget_old(self, now: float) -> None:
-        await self._store.write(delete(log).where(log.c.time < now - _KEPT_SECONDS))
+        await self._store.write(
+            delete(log).where(log.c.time < now - _KEPT_SECONDS),
+            delete(call_counts).where(~_OF_PRESENT_ACCESS),
+        )
+
+    def _count(self, db: Connection, access: Access, tool: str, outcome: str, took: float) -> None:
+        bucket = next(bound for bound in BUCKETS if took <= float(bound))
+        key = {"access_name": access.name, "tool": tool, "outcome": outcome, "bucket": bucket}
+        db.execute(self._counting, key | {"calls": 1, "seconds": took})
 
     def _exceeded(self, db: Connection, access: Access, now: float, writes: int) -> str | None:
         def used(amount: ColumnElement[int], seconds: int, *only: ColumnElement[bool]) -> int:

@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
+from kalender import logs
 from kalender.app import Gateway
 from kalender.gate.access import Access
 from kalender.mcp.elicitation import Context
@@ -47,13 +48,15 @@ class Endpoint:
             await admitted(scope, receive, send)
 
     def _admit(self, request: Request) -> Access | JSONResponse:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        token = token.strip() if scheme.lower() == "bearer" else ""
+        token = bearer_token(request)
         try:
             access = self._accesses.authenticate(token) if token else None
         except StoreError:
             down = {"error": "unavailable", "message": "kalender's database cannot be used now."}
             return JSONResponse(down, 503, {"Retry-After": "5"})
+        # An OAuth client begins with no token at all.
+        if not access and "authorization" in request.headers:
+            log_refusal(request, "token")
         return access or self._unauthorized(request, bool(token))
 
     def _unauthorized(self, request: Request, had_token: bool) -> JSONResponse:
@@ -64,6 +67,15 @@ class Endpoint:
             "error_description": "Send a valid token as `Authorization: Bearer TOKEN`.",
         }
         return JSONResponse(body, 401, {"WWW-Authenticate": challenge})
+
+
+def bearer_token(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def log_refusal(request: Request, credential: str) -> None:
+    logs.refused(request.client.host if request.client else "unknown", credential)
 
 
 def _caller(ctx: Context) -> Access:

@@ -2,8 +2,8 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
-from sqlalchemy import select
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.requests import Request
@@ -15,7 +15,6 @@ from kalender.mcp.google import GOOGLE
 from kalender.mcp.http import LARGEST_REQUEST, Endpoint
 from kalender.mcp.native import NATIVE
 from kalender.store import KeyLost, StoreError
-from kalender.store.tables.core import facts
 from kalender.web.address import Address
 from kalender.web.console.provider_logins import ProviderLogins
 from kalender.web.console.request import Site
@@ -28,7 +27,7 @@ from kalender.web.oauth.routes import RESOURCE_METADATA, oauth_routes
 
 def create_app(gateway: Gateway, address: str, *, demo: bool = False) -> Starlette:
     """`address` is where clients reach the server: the public URL, or else the loopback one."""
-    own = Address(address)
+    own = Address(address, gateway.settings.trusted_proxies)
     gateway.plans.address = address
     site = Site(gateway, own, ProviderLogins(), Results(gateway.store, gateway.clock), demo)
     endpoints = {
@@ -43,8 +42,9 @@ def create_app(gateway: Gateway, address: str, *, demo: bool = False) -> Starlet
     }
 
     async def health(_: Request) -> JSONResponse:
-        gateway.store.read(select(facts.c.name).limit(1))
-        return JSONResponse({"status": "ok"})
+        if await gateway.readiness.is_ready():
+            return JSONResponse({"status": "ok"})
+        return JSONResponse({"status": "unavailable"}, 503, {"Retry-After": "5"})
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -63,6 +63,7 @@ def create_app(gateway: Gateway, address: str, *, demo: bool = False) -> Starlet
         routes=[
             *client_routes,
             Route("/healthz", health),
+            *_metrics_routes(gateway),
             link_route(gateway),
             *console_routes(site),
         ],
@@ -74,3 +75,11 @@ def create_app(gateway: Gateway, address: str, *, demo: bool = False) -> Starlet
         exception_handlers={StoreError: unavailable, KeyLost: unavailable},
         lifespan=lifespan,
     )
+
+
+def _metrics_routes(gateway: Gateway) -> list[Route]:
+    if not (token := gateway.settings.metrics_token):
+        return []
+    from kalender.web.metrics import serve_metrics  # Most servers never need the library.
+
+    return [Route("/metrics", partial(serve_metrics, gateway, token.get_secret_value()))]

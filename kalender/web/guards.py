@@ -5,12 +5,12 @@ from collections.abc import Collection
 from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import Request
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kalender import logs
-from kalender.web.address import Address
+from kalender.web.address import Address, is_loopback
 
 POLICY_WITH_OPEN_FORMS = (
     "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -19,6 +19,9 @@ POLICY_WITH_OPEN_FORMS = (
 
 _POLICY = f"{POLICY_WITH_OPEN_FORMS}; form-action 'self'"
 LOGIN_POLICY = f"{_POLICY}; script-src 'self'"
+
+_OAUTH_LOGINS = ("/token", "/revoke")
+"""The SDK answers these itself."""
 
 _HEADERS = {
     "Content-Security-Policy": _POLICY,
@@ -29,25 +32,40 @@ _HEADERS = {
 
 
 class Guard:
-    """Turns away what a foreign page makes a browser send, by DNS rebinding too."""
+    """Turns away what a foreign page makes a browser send, by DNS rebinding too.
+
+    Behind it, a request's client and scheme are those in front of any proxy.
+    """
 
     def __init__(self, app: ASGIApp, address: Address) -> None:
         self._app = app
         self._address = address
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        request = HTTPConnection(scope)
+        scope["client"] = (client := self._address.client(request), 0)
+        if self._address.secure and not is_loopback(request.headers.get("host", "")):
+            scope["scheme"] = "https"
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
+                if scope["path"] in _OAUTH_LOGINS and message["status"] in (400, 401):
+                    logs.refused(client, "oauth")
+                logs.request(client, getattr(scope.get("route"), "path", ""), message["status"])
             await send(message)
 
-        refusal = self._refusal(Headers(scope=scope)) if scope["type"] == "http" else None
+        refusal = self._refusal(request.headers, scope["path"])
         await (refusal or self._app)(scope, receive, send_with_headers)
 
-    def _refusal(self, headers: Headers) -> Response | None:
-        if not self._address.has_host(headers.get("host", "")):
+    def _refusal(self, headers: Headers, path: str) -> Response | None:
+        # Prometheus asks for a container's or pod's own name, and no page has its token.
+        if not (path == "/metrics" or self._address.has_host(headers.get("host", ""))):
             hint = "If it should be, set KALENDER_PUBLIC_URL to it. A proxy must keep Host's port."
             return PlainTextResponse(f"This is not kalender's address. {hint}", 421)
         if "origin" in headers and not self._address.has_origin(headers["origin"]):

@@ -9,6 +9,7 @@ from starlette.routing import Route
 from kalender.actions.owner.accesses import LINK_PATH
 from kalender.app import Gateway
 from kalender.errors import Refusal
+from kalender.mcp.http import log_refusal
 
 _STATUSES = {"rate_limited": 429, "unavailable": 503}
 _PRIVATE = {"Cache-Control": "private, no-cache", "X-Robots-Tag": "noindex"}
@@ -21,6 +22,7 @@ def link_route(gateway: Gateway) -> Route:
         no_such_link = PlainTextResponse("There is no such link.", 404, _PRIVATE)
         access = gateway.accesses.by_link(request.path_params["secret"])
         if access is None:
+            log_refusal(request, "feed link")
             return no_such_link
         try:
             feed = await gateway.run(access, "link", link_feed)

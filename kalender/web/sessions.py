@@ -7,28 +7,25 @@ from typing import Any, Literal
 
 from cryptography.exceptions import InvalidKey
 from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
-from sqlalchemy import ColumnElement, and_, case, delete, insert, select, update
+from sqlalchemy import ColumnElement, and_, delete, insert, select
 
 from kalender.app import Gateway
 from kalender.errors import OwnerError
 from kalender.gate.accesses import token_hash
 from kalender.store.tables.web import owner_keys as keys
 from kalender.store.tables.web import owner_password as passwords
+from kalender.web import attempts
 from kalender.web.expiry import disposable, is_current
 
 SESSION_SECONDS = 14 * 86_400
+BROWSER_SECONDS = 400 * 86_400
+"""For how long a browser that has logged in is known. None keeps a cookie longer."""
 _SHORTEST_PASSWORD = 12
 # The second recommended option of RFC 9106.
 _HASH_COST: dict[str, Any] = {"iterations": 3, "lanes": 4, "memory_cost": 65_536}
-_ATTEMPTS_AT_ONCE = 5
-_SECONDS_PER_ATTEMPT = 60
 
-_Kind = Literal["link", "session"]
-_LIFETIMES = {"link": 15 * 60, "session": SESSION_SECONDS}
-
-
-class TooManyAttempts(OwnerError):
-    """The password was not even checked."""
+_Kind = Literal["link", "session", "browser"]
+_LIFETIMES = {"link": 15 * 60, "session": SESSION_SECONDS, "browser": BROWSER_SECONDS}
 
 
 async def login_link(gateway: Gateway, address: str) -> str:
@@ -46,7 +43,7 @@ async def set_password(gateway: Gateway, password: str | None) -> None:
         hashed = await asyncio.to_thread(argon.derive_phc_encoded, _as_typed_anywhere(password))
         stored = [insert(passwords).values(id="owner", hash=hashed, busy_until=0)]
     await gateway.store.write(
-        delete(keys).where(keys.c.kind == "session"), delete(passwords), *stored
+        delete(keys).where(keys.c.kind.in_(["session", attempts.KIND])), delete(passwords), *stored
     )
 
 
@@ -60,27 +57,29 @@ async def use_link(gateway: Gateway, key: str) -> None:
         raise OwnerError("this link has been used or has expired")
 
 
-async def check_password(gateway: Gateway, password: str) -> None:
+async def check_password(
+    gateway: Gateway, password: str, client: str = "", browser: str = ""
+) -> None:
     """Raise `OwnerError` unless it is right. It counts first, so parallel guesses gain nothing."""
     stored = gateway.store.read(select(passwords.c.hash))
     if not stored:
         raise OwnerError("no password is set")
-    now, until = gateway.clock(), passwords.c.busy_until
-    throttled = is_current(until, now, _ATTEMPTS_AT_ONCE * _SECONDS_PER_ATTEMPT)
-    busy_until = case((throttled, until), else_=now)
-    counted = await gateway.store.write(
-        update(passwords)
-        .where(busy_until < now + (_ATTEMPTS_AT_ONCE - 0.5) * _SECONDS_PER_ATTEMPT)
-        .values(busy_until=busy_until + _SECONDS_PER_ATTEMPT)
-    )
-    if not counted:
-        raise TooManyAttempts("too many attempts: wait a minute, or use a login link")
+    known = bool(gateway.store.read(select(keys).where(_valid(gateway, "browser", browser))))
+    limits = attempts.limits_for(client, browser, known=known)
+    await attempts.count(gateway.store, limits, gateway.clock())
     try:
         typed = _as_typed_anywhere(password)
         await asyncio.to_thread(Argon2id.verify_phc_encoded, typed, stored[0].hash)
     except InvalidKey:
         raise OwnerError("that is not the password") from None
-    await gateway.store.write(update(passwords).values(busy_until=0))
+    await attempts.take_back(gateway.store, limits)
+
+
+async def remember_browser(gateway: Gateway, browser: str) -> None:
+    """Know a browser by a secret of its own. That lets nobody in, but has its own attempts."""
+    row = {"kind": "browser", "expires": gateway.clock() + BROWSER_SECONDS}
+    new = gateway.store.upsert(keys).values(hash=token_hash(browser), **row)
+    await gateway.store.write(new.on_conflict_do_update(index_elements=["hash"], set_=row))
 
 
 async def new_session(gateway: Gateway, root: str) -> str:

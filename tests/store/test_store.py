@@ -163,7 +163,7 @@ async def test_removing_an_account_removes_all_that_hangs_on_it(home):
     )
     await setup.remove(home.gateway.accounts, home.gateway.accounts.directory.account("toy"))
     left = {t.name for t in metadata.sorted_tables if home.gateway.store.read(select(t))}
-    assert left == {"accesses", "access_log", "facts"}
+    assert left == {"accesses", "access_log", "call_counts", "facts"}
 
 
 async def test_snapshots_go_after_30_days_and_the_log_after_90(home):

@@ -1,6 +1,7 @@
 import asyncio
 import re
 
+import httpx
 import pytest
 from sqlalchemy import select
 
@@ -43,7 +44,9 @@ async def test_links_and_sessions_expire_and_are_removed(home, owner, stranger, 
     home.clock.advance(14 * 86_400)
     assert not await is_in(owner)
     await stranger.link_key()
-    assert len(home.gateway.store.read(select(owner_keys))) == 1
+    assert (
+        len(home.gateway.store.read(select(owner_keys).where(owner_keys.c.kind != "browser"))) == 1
+    )
 
 
 async def test_logging_out_ends_the_session_itself(owner, stranger):
@@ -126,12 +129,65 @@ async def test_a_password_lets_the_owner_in_until_it_is_removed(home, owner, str
 async def test_guesses_are_throttled_across_processes(two_processes, quick_hashing):
     owner, other = two_processes
     await set_password(owner.home.gateway, PASSWORD)
+    owner.root = ""
     guesses = [host.post("/login", data={"password": "guess"}) for host in two_processes * 4]
     assert sorted(r.status_code for r in await asyncio.gather(*guesses)) == [403] * 5 + [429] * 3
     assert (await other.post("/login", data={"password": PASSWORD})).status_code == 429
     assert (await owner.log_in()).status_code == 303, "a link still works"
     other.home.clock.advance(60)
     assert (await other.post("/login", data={"password": PASSWORD})).status_code == 303
+
+
+@pytest.fixture
+async def browser_at(home, visitor, quick_hashing):
+    await set_password(home.gateway, PASSWORD)
+
+    def make(client, address="https://kalender.example"):
+        made = visitor(home, address)
+        made._transport = httpx.ASGITransport(made.app, client=(client, 1))
+        return made
+
+    return make
+
+
+async def tried(browser, password="guess", **fields):
+    return (await browser.post("/login", data={"password": password, **fields})).status_code
+
+
+async def guesses_taken(browser):
+    """By a stranger who comes back with a new cookie each time."""
+    for count in range(100):
+        browser.cookies = {"__Host-kalender-browser": f"new {count}"}
+        if await tried(browser) == 429:
+            return count
+    raise AssertionError("guesses are not bounded")
+
+
+async def test_a_stranger_uses_up_only_their_own_address(browser_at):
+    assert await guesses_taken(browser_at("2001:db8:0:1::1")) == 15
+    assert await guesses_taken(browser_at("2001:db8:0:1::2")) == 0
+    assert await tried(browser_at("2001:db8:0:2::1"), PASSWORD) == 303
+    assert await guesses_taken(browser_at("2001:db8:0:3::1")) == 10
+    assert await tried(browser_at("203.0.113.7"), PASSWORD) == 303
+
+
+async def test_a_script_behind_the_same_tunnel_does_not_stop_a_new_browser(browser_at):
+    statuses = [await tried(browser_at("127.0.0.1")) for _ in range(7)]
+    assert statuses == [403] * 5 + [429] * 2
+    await (mine := browser_at("127.0.0.1")).get("/login")
+    assert await tried(mine, PASSWORD) == 303
+
+
+async def test_a_known_browser_gets_in_when_all_guesses_are_used_up(browser_at):
+    mine, local = browser_at("10.0.0.1"), browser_at("127.0.0.1", "http://127.0.0.1:8765")
+    for browser in (mine, local):
+        await browser.log_in()
+        await browser.submit("/logout")
+    assert sum([await guesses_taken(browser_at(f"10.0.{n}.1")) for n in range(5)]) == 50
+    assert await tried(browser_at("203.0.113.7"), PASSWORD) == 429
+    assert (await tried(mine, PASSWORD), await tried(local, PASSWORD)) == (303, 303)
+    del mine.cookies["__Host-kalender-session"]
+    assert [await tried(mine) for _ in range(6)] == [403] * 5 + [429]
 
 
 async def test_logins_recover_once_a_clock_that_ran_ahead_is_put_right(

@@ -5,7 +5,11 @@ import secrets
 
 from starlette.responses import Response
 
+from kalender.errors import OwnerError
+from kalender.mcp.http import log_refusal
+from kalender.store import StoreError
 from kalender.web import sessions
+from kalender.web.attempts import TooManyAttempts
 from kalender.web.console.request import ROOT, ConsoleRequest
 from kalender.web.guards import LOGIN_POLICY
 
@@ -14,7 +18,7 @@ async def show(request: ConsoleRequest) -> Response:
     """The login page. A link only shows a button, so that a chat's preview does not use it up."""
     if request.logged_in and not request.value("key"):
         return request.redirect(_next(request))
-    status = 429 if isinstance(request.error, sessions.TooManyAttempts) else 403
+    status = 429 if isinstance(request.error, TooManyAttempts) else 403
     response = request.page(
         "login",
         status=status if request.error else 0,
@@ -23,6 +27,8 @@ async def show(request: ConsoleRequest) -> Response:
         password=sessions.has_password(request.gateway),
     )
     response.headers["Content-Security-Policy"] = LOGIN_POLICY
+    if request.http.url.scheme == "https" and not request.cookie("browser"):
+        request.set_cookie(response, "browser", secrets.token_hex(24), sessions.BROWSER_SECONDS)
     return response
 
 
@@ -31,15 +37,15 @@ async def log_in(request: ConsoleRequest) -> Response:
     gateway = request.gateway
 
     async def let_in() -> Response:
-        # A link can be pasted too, where opening it would log in another browser or host name.
-        if key := request.value("key").rpartition("key=")[2].strip():
-            await sessions.use_link(gateway, key)
-        else:
-            await sessions.check_password(gateway, request.value("password"))
+        await _authenticate(request)
         request.root = _new_root(request)
         response = request.redirect(_next(request))
         session = await sessions.new_session(gateway, request.root)
         request.set_cookie(response, "session", session, sessions.SESSION_SECONDS)
+        browser = request.root or secrets.token_hex(24)  # New, as someone may know the old one.
+        await sessions.remember_browser(gateway, f"browser {browser}")
+        if not request.root:
+            request.set_cookie(response, "browser", browser, sessions.BROWSER_SECONDS)
         return response
 
     if not request.value("once"):
@@ -52,6 +58,25 @@ async def log_out(request: ConsoleRequest) -> Response:
     response = request.redirect("/login", "You are logged out.")
     request.set_cookie(response, "session", "", 0)
     return response
+
+
+async def _authenticate(request: ConsoleRequest) -> None:
+    # A link can be pasted too, where opening it would log in another browser or host name.
+    key = request.value("key").rpartition("key=")[2].strip()
+    client = request.http.client.host if request.http.client else ""
+    # Without https a browser is known by its root, as a cookie would reach other ports too.
+    browser = request.value("root") or request.root or request.cookie("browser")
+    try:
+        if key:
+            await sessions.use_link(request.gateway, key)
+        else:
+            password = request.value("password")
+            await sessions.check_password(request.gateway, password, client, f"browser {browser}")
+    except StoreError:
+        raise
+    except OwnerError:
+        log_refusal(request.http, "console link" if key else "console password")
+        raise
 
 
 def _new_root(request: ConsoleRequest) -> str:
