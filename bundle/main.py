@@ -4,9 +4,10 @@ import os
 import sys
 import sysconfig
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
-from kalender.cli.desktop import main
+from kalender.cli.serve import tune_process
 
 HERE, VENV = Path(__file__).resolve().parent, Path(sys.prefix).resolve()
 
@@ -16,4 +17,5 @@ if VENV.parent == HERE.parent:
         packages = Path(sysconfig.get_path("purelib")).resolve()
         (packages / "kalender.pth").write_text(os.path.relpath(HERE, packages))
 
-main()
+tune_process()
+import_module("kalender.cli.desktop").main()
