@@ -26,7 +26,7 @@ def serve(service: RunKey) -> None:
     service.stop_file.unlink(missing_ok=True)
     with service.lock.acquire(timeout=5):
         threading.Thread(target=_stop_when_asked, args=[service.stop_file], daemon=True).start()
-        main(["serve"], prog_name="kalender")
+        main(["service", "serve"], prog_name="kalender")
 
 
 def _stop_when_asked(stop_file: Path) -> None:

@@ -69,7 +69,7 @@ async def _print(
     else:
         environment = launch.environment(gateway.settings, http=False)
         server = clients.stdio_server(client, access, environment.variables)
-        notes = environment.secrets_note()
+        notes = environment.secrets_note() + launch.program_note()
     instruction, configuration = client.by_hand(server, name)
     if as_json:
         print_json({"client": client.name, "server": server, "configuration": configuration})

@@ -1,13 +1,19 @@
 """`kalender service`: running `serve` at login."""
 
+import os
+import threading
+import time
 from dataclasses import asdict
+from pathlib import Path
 
 import click
 
 from kalender.actions.owner import service as actions
+from kalender.actions.owner.machine.managers import rotate_log
 from kalender.app import Gateway
 from kalender.cli.output import json_option, note, print_json, say
 from kalender.cli.running import with_gateway
+from kalender.cli.serve import serve
 from kalender.settings import Settings, load_settings
 
 
@@ -51,6 +57,22 @@ def uninstall(as_json: bool) -> None:
     """Stop the server, and no longer start it at login. The home stays."""
     settings = load_settings()
     _report(settings, actions.uninstall(settings), as_json)
+
+
+@service.command("serve", hidden=True)
+@click.pass_context
+def serve_logged(context: click.Context) -> None:
+    """What macOS and Windows start: `serve`, with a log that is kept short."""
+    home = Path(os.environ["KALENDER_HOME"])
+
+    def rotate_often() -> None:
+        while True:
+            time.sleep(600)
+            rotate_log(home)
+
+    rotate_log(home)  # First, since a server that cannot start is retried without end.
+    threading.Thread(target=rotate_often, daemon=True).start()
+    context.invoke(serve)
 
 
 def _report(settings: Settings, said: list[str], as_json: bool) -> None:

@@ -4,16 +4,11 @@ from support.command import Command
 
 
 @pytest.fixture(autouse=True)
-def user(tmp_path, monkeypatch):
+def user(machine, monkeypatch):
     """A user's home folder, with no variable that leads out of it."""
-    (folder := tmp_path / "user").mkdir()
-    monkeypatch.setenv("HOME", str(folder))
-    for name in (
-        *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "APPDATA", "LOCALAPPDATA", "TZ", "CODEX_HOME"),
-        *("CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "VSCODE_PORTABLE", "VSCODE_APPDATA"),
-    ):
+    for name in ("XDG_DATA_HOME", "TZ", "VSCODE_APPDATA"):
         monkeypatch.delenv(name, raising=False)
-    return folder
+    return machine
 
 
 @pytest.fixture

@@ -6,11 +6,15 @@ import os
 import random
 import re
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from kalender.actions.owner.machine import client_file
 from kalender.actions.owner.machine.client_file import ClientFile
+from kalender.actions.owner.machine.known_clients import named
 from kalender.errors import OwnerError
+from support.programs import wait_until
 
 FIRST = {"command": "C:\\a b\\k.exe", "args": ["serve", 'ü "🗓" // #'], "env": {"A": "1", "B": "2"}}
 SECOND = {"command": "/k", "args": [], "env": {"A": "1", "C": "/* 3 */"}, "type": "stdio"}
@@ -182,16 +186,46 @@ def test_a_file_that_is_not_understood_is_left_alone(tmp_path, name, content, ca
     assert {file: file.read_bytes() for file in folder.iterdir()} == {path: content}
 
 
-def test_no_write_happens_to_a_file_that_is_read_only_or_has_changed(tmp_path):
+def test_null_counts_as_no_servers(tmp_path):
+    content = with_entry(tmp_path / "mcp.json", b'{"s": null /* none */, "t": null}', {"a": 1}, "s")
+    assert content == b'{"s": {"kalender": {"a": 1}} /* none */, "t": null}'
+
+
+def test_what_claude_code_writes_under_its_lock_is_kept(user):
+    (path := user / ".claude.json").write_text("{}")
+    (lock := user / ".claude.json.lock").mkdir()
+    file = named("claude-code").read("kalender")
+    with ThreadPoolExecutor() as pool:
+        saved = pool.submit(file.save, FIRST, private=False)
+        wait_until((user / ".claude.json.kalender.bak").exists)
+        with pytest.raises(TimeoutError):
+            saved.result(0.1)
+        path.write_text('{"new": 1}')
+        lock.rmdir()
+    assert json.loads(path.read_text()) == {"new": 1, "mcpServers": {"kalender": FIRST}}
+    assert (set(user.iterdir()), saved.result().read_text()) == (
+        {path, saved.result()},
+        '{"new": 1}',
+    )
+
+
+def test_a_lock_that_a_crash_left_is_passed_by(user, monkeypatch):
+    monkeypatch.setattr(client_file, "_LOCK_SECONDS", 0.05)
+    (lock := user / ".claude.json.lock").mkdir()
+    named("claude-code").read("kalender").save(FIRST, private=False)
+    assert (named("claude-code").read("kalender").entry, lock.exists()) == (FIRST, True)
+
+
+def test_no_write_happens_to_a_file_that_is_read_only_or_whose_entry_has_changed(tmp_path):
     (path := tmp_path / "mcp.json").write_text("{}")
     file = ClientFile(path, "mcpServers", "kalender")
-    path.write_text('{"new": 1}')
+    path.write_text(theirs := '{"mcpServers": {"kalender": {"url": "x"}}}')
     with pytest.raises(OwnerError, match="just changed"):
         file.save(FIRST, private=False)
     path.chmod(0o444)
     with pytest.raises(OwnerError, match="read-only"):
         ClientFile(path, "mcpServers", "kalender").save(FIRST, private=False)
-    assert path.read_text() == '{"new": 1}'
+    assert path.read_text() == theirs
 
 
 def test_a_full_disk_leaves_the_file_whole(tmp_path, monkeypatch):
@@ -204,4 +238,4 @@ def test_a_full_disk_leaves_the_file_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OwnerError, match="No space"):
         ClientFile(path, "mcpServers", "kalender").save(FIRST, private=False)
-    assert [file.read_text() for file in folder.iterdir()] == ["{}", "{}"]
+    assert [file.read_text() for file in folder.iterdir()] == ["{}"]

@@ -2,6 +2,7 @@ import asyncio
 import json
 import re
 import stat
+import sys
 import tomllib
 from types import SimpleNamespace
 
@@ -169,9 +170,31 @@ def test_a_token_is_issued_once_and_only_the_owner_can_read_it(kalender, name):
     kalender("access", "rotate", "a")
     kalender(*write, "--http")
     assert token not in file.read_text()
-    kalender(*write)
+    assert "earlier token is in the backup" in kalender(*write)
     assert entry_in(file) == over_stdio
     assert {mode(backup) for backup in file.parent.glob("*.bak")} == {0o600}
+
+
+def test_an_entry_by_hand_is_this_homes_only_if_it_starts_kalender_here(kalender, cursor):
+    def write_over(command, *before, **more):
+        arguments = [*before, "serve", "--stdio", "--access", "a"]
+        entry = {"command": command, "args": arguments, **more}
+        cursor.write_text(json.dumps({"mcpServers": {"kalender": entry}}))
+        return "connect", "cursor", "--access", "a", "--write"
+
+    assert "that ssh starts" in kalender.fails(*write_over("ssh", "nas", "kalender"))
+    assert "that wsl starts" in kalender.fails(*write_over("C:\\Windows\\wsl.exe", "kalender"))
+    told = kalender(*write_over("/usr/bin/python3.11", "-m", "kalender", disabled=True))
+    assert ("switched off" in told, entry_in(cursor)["disabled"]) == (True, True)
+
+
+def test_a_program_in_a_cache_is_warned_of(kalender, cursor, tmp_path, monkeypatch):
+    (prefix := tmp_path / "uv/archive-v0/abc").mkdir(parents=True)
+    monkeypatch.setattr(sys, "prefix", str(prefix))
+    for folder, warned in ((prefix, False), (tmp_path / "uv", True)):  # uv tags every venv too.
+        (folder / "CACHEDIR.TAG").touch()
+        told = kalender("connect", "cursor", "--access", "a", "--write")
+        assert ("from a cache" in told) == warned
 
 
 def test_a_name_that_the_client_would_expand_is_refused(kalender, user):

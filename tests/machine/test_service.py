@@ -68,6 +68,7 @@ def test_the_installed_service_serves_this_home_until_it_is_uninstalled(
     kalender = Command(tmp_path / ODD, secret_key=KEY)
     token = kalender.json("access", "create", "a")["token"]
     assert not kalender.json("service", "status")["installed"]
+    (log := kalender.home / "service.log").write_bytes(years := b"old\n" * 1_300_000)
     try:
         done = kalender.json("service", "install", "--port", port)
         assert all(done[key] for key in ("installed", "enabled", "running", "healthy")), done
@@ -96,11 +97,12 @@ def test_the_installed_service_serves_this_home_until_it_is_uninstalled(
             again = kalender.json("service", "install")
             assert (again["healthy"], again["address"]) == (True, done["address"])
         if platform != "linux":
-            assert "is serving on" in (kalender.home / "service.log").read_text()
+            assert "is serving on" in log.read_text()[:500]
+            assert log.with_name("service.log.1").read_bytes() == years
     finally:
         done = kalender.json("service", "uninstall")
     assert not any(done[key] for key in ("installed", "enabled", "running"))
-    assert not listening(port)
+    assert not (listening(port) or key_file.exists())
     assert not (kalender.home / "server.url").exists()  # It stopped in good order.
     assert platform != "win32" or tool.keys[tool.RUN] == {}
     assert "not installed" in kalender("service", "uninstall")
@@ -149,6 +151,30 @@ def test_a_server_that_stops_at_once_is_not_left_installed(system, kalender, use
     monkeypatch.setattr(managers, "program", lambda: [shutil.which("false")])
     assert "journalctl" in kalender.fails("service", "install", "--port", free_port())
     assert not files(user)
+
+
+def test_a_saved_secret_goes_with_its_last_user_unless_it_may_be_the_last_copy(
+    system, tmp_path, user, monkeypatch
+):
+    system("linux")
+    kalender = Command(tmp_path / "home", secret_key=KEY)
+    kalender("access", "create", "a")
+    monkeypatch.setenv("KALENDER_SECRET_KEY", KEY)
+    register(kalender.home, 9)
+    (file,) = user.rglob("secret_key")
+    for client in ("codex", "cursor"):
+        kalender("connect", client, "--access", "a", "--write")
+    for words in (("service", "uninstall"), ("connect", "cursor", "--remove")):
+        kalender(*words)
+        assert file.exists()
+    assert "is deleted" in kalender("connect", "codex", "--remove")
+    assert not (user / ".config/kalender-secrets").exists()
+    register(kalender.home, 9)
+    kalender("connect", "codex", "--access", "a", "--write")
+    kalender("connect", "codex", "--remove")
+    monkeypatch.delenv("KALENDER_SECRET_KEY")
+    assert f"Nothing uses {file}" in Command(kalender.home)("service", "uninstall")
+    assert file.read_text() == KEY
 
 
 def test_homes_share_neither_a_name_nor_a_port(system, tmp_path):

@@ -6,15 +6,16 @@ import re
 import shlex
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, Protocol
 
 import platformdirs
 
 from kalender.accounts.directory import tidied
 from kalender.actions.owner.machine import launch
-from kalender.actions.owner.machine.client_file import ClientFile, Entry
+from kalender.actions.owner.machine.client_file import Entry
 from kalender.actions.owner.machine.known_clients import CLIENTS, Client, Server, named
+from kalender.actions.owner.machine.leftovers import delete_unused_secrets
 from kalender.errors import OwnerError
 from kalender.gate.access import Access
 from kalender.gate.accesses import Accesses
@@ -25,6 +26,8 @@ __all__ = ["CLIENTS", "Client", "named"]
 ENTRY_NAME = "kalender"
 
 _BEARER = re.compile(r"Bearer (kal_[\w-]+)")
+_LOCAL = re.compile(r"kalender|py(thon.*)?|uvx?|pipx", re.IGNORECASE)
+"""What starts kalender as this user on this machine, unlike ssh, docker, sudo or wsl."""
 _TABLES = ("env", "headers", "http_headers")
 _TRANSPORT = ("type", "command", "args", "url", "httpUrl")
 _ONLY_STDIO = ("env", "env_vars", "envFile", "cwd")
@@ -67,6 +70,15 @@ class Connection:
             return f"the access {self.access}"
         return self.foreign or "a home or token that is gone"
 
+    def token_note(self) -> list[str]:
+        """For an entry that gives up its token, which other clients may share."""
+        if not self.token:
+            return []
+        return [
+            f"Its earlier token is in the backup, and works until you rotate or revoke the access "
+            f"{self.access}."
+        ]
+
 
 def installed() -> list[Client]:
     return [client for client in CLIENTS if client.installed]
@@ -75,7 +87,7 @@ def installed() -> list[Client]:
 def connected_as(gateway: Gateway, client: Client) -> str | None:
     """The access of this home to which the client's entry leads, if it has a readable one."""
     try:
-        return _connection(gateway, ClientFile(client.file(), client.key, ENTRY_NAME).entry).access
+        return _connection(gateway, client.read(ENTRY_NAME).entry).access
     except OwnerError:
         return None
 
@@ -105,7 +117,7 @@ async def write(
     force: bool = False,
 ) -> Outcome:
     """Make the client's entry lead to the access: over stdio, or over HTTP to `address`."""
-    file = ClientFile(client.file(), client.key, name)
+    file = client.read(name)
     was = _connection(gateway, file.entry, address)
     if was.foreign and not force:
         command = f"kalender connect {client.name} --access {shlex.quote(access.name)} --write"
@@ -133,7 +145,11 @@ async def write(
         else:
             environment = launch.environment(gateway.settings, http=False)
             entry = entry_for(stdio_server(client, access, environment.with_secret_files()))
-            said = stack.enter_context(environment.saving_secrets())
+            said = stack.enter_context(environment.saving_secrets()) + launch.program_note()
+        if entry.get("disabled") is True or entry.get("enabled") is False:
+            said.append(
+                f"The entry is switched off, and stays so until you change that in {client.title}."
+            )
         exposed = bool(address) and file.others_may_read
         if entry == file.entry and not exposed:
             done = f"{client.title} is already connected as {access.name}, in {file.path}."
@@ -142,6 +158,8 @@ async def write(
             said.append("Because of the token, only you can read the file from now on.")
         if file.entry and was.access != access.name:
             said.append(f"The entry led to {was.target} before.")
+        if not address or was.access != access.name:
+            said += was.token_note()
         if not client.installed:
             said.append(f"{client.title} was not found on this machine, so its file is new.")
         backup = file.save(entry, private=bool(address))
@@ -158,7 +176,7 @@ def remove(
     force: bool = False,
 ) -> Outcome:
     """Take the entry out, if it leads to this home and, where one is named, to that access."""
-    file = ClientFile(client.file(), client.key, name)
+    file = client.read(name)
     if file.entry is None:
         return Outcome(file.path, False, [f"{file.path} has no entry {name}."])
     was = _connection(gateway, file.entry)
@@ -169,9 +187,8 @@ def remove(
             "`--force` removes it all the same"
         )
     backup = file.save(None, private=False)
-    said = [f"The entry {name} is removed from {file.path}."]
-    if was.token:
-        said.append(f"Its token works until you rotate or revoke the access {was.access}.")
+    said = [f"The entry {name} is removed from {file.path}.", *was.token_note()]
+    said += delete_unused_secrets(gateway.settings)
     return Outcome(file.path, True, [*said, *_afterwards(client, backup)], backup)
 
 
@@ -197,6 +214,8 @@ def _connection(gateway: Gateway, entry: Entry | None, address: str | None = Non
     started = re.search(r"(?:^|\0)serve\0(?=.*--stdio).*--access[\0=]([^\0]+)", "\0".join(words))
     if not started:
         return Connection(foreign="another server")
+    if not _LOCAL.fullmatch(starter := PureWindowsPath(str(entry.get("command"))).stem):
+        return Connection(foreign=f"a kalender that {starter} starts")
     given = _table(entry, "env").get("KALENDER_HOME") or platformdirs.user_data_dir(
         "kalender", False
     )

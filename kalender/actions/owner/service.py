@@ -11,6 +11,7 @@ import httpx
 
 from kalender.actions.owner.machine import launch, managers
 from kalender.actions.owner.machine.files import replace_file
+from kalender.actions.owner.machine.leftovers import delete_unused_secrets
 from kalender.actions.owner.machine.managers import Manager
 from kalender.errors import OwnerError
 from kalender.settings import ADDRESS_FILE, Settings, local_address
@@ -102,6 +103,7 @@ def install(settings: Settings, port: int | None = None, *, start: bool = True) 
                     "the server stopped at once, so nothing has changed. `kalender serve` shows "
                     f"why, and so does its log: {manager.log(settings.home)}"
                 )
+    said += launch.program_note()
     if kept:
         said.append(f"It keeps {', '.join(kept)} from before. Uninstalling forgets that.")
     if start:
@@ -122,7 +124,8 @@ def uninstall(settings: Settings, *, stop: bool = True) -> list[str]:
         manager.stop()
     goes_on = ["The server goes on until you log out."] if manager.running() else []
     manager.remove()
-    return ["kalender no longer starts at login. Its home stays as it is.", *goes_on]
+    done = "kalender no longer starts at login. Its home stays as it is."
+    return [done, *goes_on, *delete_unused_secrets(settings)]
 
 
 def _manager(home: Path) -> Manager:
@@ -177,7 +180,8 @@ def _refuse_claimed(manager: Manager, port: int) -> None:
         home = variables.get(launch.variable("home"))
         if home and file != manager.file and _place(variables)[1] == port:
             raise OwnerError(
-                f"port {port} belongs to the service of {home}: give another with --port"
+                f"port {port} belongs to the service of {home}: give another with --port, or "
+                "run `kalender service uninstall` with that path as KALENDER_HOME"
             )
 
 

@@ -3,13 +3,21 @@
 import os
 import shutil
 import tempfile
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 
-def replace_file(path: Path, content: bytes, *, private: bool = False) -> None:
+def replace_file(
+    path: Path,
+    content: bytes,
+    *,
+    private: bool = False,
+    guard: AbstractContextManager[None] | None = None,
+) -> None:
     """Write atomically, through a symlink, and keep the owner and mode. A new file gets 0600.
 
-    With `private`, others lose their rights before the content is there.
+    With `private`, others lose their rights before the content is there. `guard` is entered for
+    the last step alone, after all that is slow.
     """
     target = path.resolve()
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -28,18 +36,16 @@ def replace_file(path: Path, content: bytes, *, private: bool = False) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        with guard or nullcontext():
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def back_up(path: Path, content: bytes) -> Path:
-    """Return a private file beside `path` that has `content`. No earlier backup is replaced."""
+def backup_place(path: Path, content: bytes) -> Path:
+    """A name beside `path` that is free, or whose file has `content` already."""
     backup, number = path.with_name(f"{path.name}.kalender.bak"), 1
-    while os.path.lexists(backup):
-        if backup.is_file() and backup.read_bytes() == content:
-            return backup
+    while os.path.lexists(backup) and not (backup.is_file() and backup.read_bytes() == content):
         number += 1
         backup = path.with_name(f"{path.name}.kalender-{number}.bak")
-    replace_file(backup, content)
     return backup

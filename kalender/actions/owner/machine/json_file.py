@@ -12,7 +12,8 @@ import jsonc
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _COMMENT = r"//[^\r\n]*+|/\*.*?\*/"
 _GAP = re.compile(rf"(?:\s++|{_COMMENT})*+", re.DOTALL)
-_TOKEN = re.compile(rf'{_STRING}|{_COMMENT}|[][{{}}]|[^][{{}}\s,:"/]++', re.DOTALL)
+_SCALAR = re.compile(rf"{_STRING}|[-+.\w]++")
+_TO_BRACKET = re.compile(rf'(?:[^][{{}}"/]++|{_STRING}|{_COMMENT})*+([][{{}}])', re.DOTALL)
 _CLOSED = re.compile(rf'(?:[^"/]++|{_STRING}|{_COMMENT}|/(?!\*))*+', re.DOTALL)
 _INDENT = re.compile(r"[ \t]*")
 
@@ -61,13 +62,17 @@ def change(text: str, path: Sequence[str], old: Any, new: Any) -> str:
         found = [member for member in members if member.key == key]
         if len(found) > 1:
             raise ValueError(f'it has "{key}" twice')
-        if not found:
+        vacant = not found or text.startswith("null", found[0].value)
+        if vacant:
             for inner in reversed(path[depth:]):
                 new = {inner: new}
+        if not found:
             return _append(text, start, members, close, key, new)
         if depth == len(path) and new is None:
             return _drop(text, start, members, close, found[0])
         start = found[0].value
+        if vacant:
+            break
     indent = _indent_at(text, start) if "\n" in text[start : found[0].end] else None
     return text[:start] + _dumps(text, new, indent) + text[found[0].end :]
 
@@ -132,11 +137,13 @@ def _dumps(text: str, value: Any, indent: str | None) -> str:
 
 
 def _value_end(text: str, start: int) -> int:
+    if scalar := _SCALAR.match(text, start):
+        return scalar.end()
     depth = 0
-    for token in _TOKEN.finditer(text, start):
-        depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
+    for bracket in _TO_BRACKET.finditer(text, start):
+        depth += 1 if bracket[1] in "{[" else -1
         if not depth:
-            return token.end()
+            return bracket.end()
     raise ValueError("a value does not end")
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kalender.actions.owner.machine.client_file import Entry
+from kalender.actions.owner.machine.client_file import ClientFile, Entry
 from kalender.errors import OwnerError
 
 Server = Entry
@@ -28,12 +28,17 @@ class Client:
     entry: Callable[[Server], Entry] = dict
     expands: str | None = None
     """What it takes for a variable in an entry's text. None of them has an escape for that."""
+    locks: bool = False
 
     @property
     def installed(self) -> bool:
         """Whether it has been run by this user, which leaves its file or its folder."""
         file = self.file()
         return os.path.lexists(file) or (file.parent != Path.home() and os.path.isdir(file.parent))  # noqa: PTH112
+
+    def read(self, name: str) -> ClientFile:
+        """Its file, for the entry of that name."""
+        return ClientFile(self.file(), self.key, name, locks=self.locks)
 
     def by_hand(self, server: Server, name: str) -> tuple[str, str]:
         """An instruction, and the text that it is about."""
@@ -110,6 +115,7 @@ CLIENTS = (
         lambda: _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json",
         entry=_typed,
         expands=_BRACED,
+        locks=True,
     ),
     Client("cursor", "Cursor", lambda: Path.home() / ".cursor/mcp.json", expands=_BRACED),
     Client("vscode", "VS Code", _vscode_file, "servers", _typed, _BRACED),

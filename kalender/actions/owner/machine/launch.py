@@ -44,7 +44,7 @@ class Environment:
 
     def with_secret_files(self) -> dict[str, str]:
         """The variables, and those that lead to what `saving_secrets` writes."""
-        files = {variable(f"{name}_file"): str(self._file(name)) for name in self.secrets}
+        files = {variable(f"{name}_file"): str(self.secrets_folder / name) for name in self.secrets}
         return self.variables | files
 
     @contextmanager
@@ -56,7 +56,7 @@ class Environment:
         said = []
         with ExitStack() as undo:
             for name, secret in self.secrets.items():
-                file = self._file(name)
+                file = self.secrets_folder / name
                 before = file.read_bytes() if file.exists() else None
                 if before == secret.encode():
                     continue
@@ -80,10 +80,11 @@ class Environment:
             f"{self.settings.home / FILE_NAME}."
         ]
 
-    def _file(self, name: str) -> Path:
+    @property
+    def secrets_folder(self) -> Path:
         # Not in the home: whoever keeps the key out of it wants it out of its copies too.
         folder = platformdirs.user_config_path("kalender-secrets", False)
-        return folder / home_id(self.settings.home) / name
+        return folder / home_id(self.settings.home)
 
 
 def environment(settings: Settings, *, http: bool) -> Environment:
@@ -133,6 +134,16 @@ def program() -> list[str]:
     """The command that starts kalender: absolute, since its starter has a PATH of its own."""
     script = shutil.which("kalender", path=sysconfig.get_path("scripts"))
     return [script] if script else [sys.executable, "-P", "-m", "kalender"]
+
+
+def program_note() -> list[str]:
+    """A warning if `program` is in a cache, as under `uvx` and `pipx run`."""
+    if not any(os.path.exists(folder / "CACHEDIR.TAG") for folder in Path(sys.prefix).parents):  # noqa: PTH110
+        return []
+    return [
+        "This kalender runs from a cache, and no longer starts once that is cleaned. Install it "
+        "with `uv tool install` or `pipx install`, and do this again."
+    ]
 
 
 def home_id(home: Path) -> str:

@@ -4,6 +4,7 @@ import json
 import os
 import plistlib
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -23,6 +24,7 @@ from kalender.errors import OwnerError
 
 LOG_FILE = "service.log"
 """In the home, where the system keeps no journal."""
+_LONGEST_LOG = 5_000_000
 _PATIENCE_SECONDS = 60
 
 
@@ -177,7 +179,7 @@ class Launchd(Manager):
         return plistlib.dumps(
             {
                 "Label": self.name,
-                "ProgramArguments": [*program(), "serve"],
+                "ProgramArguments": [*program(), "service", "serve"],
                 "EnvironmentVariables": variables,
                 "RunAtLoad": True,
                 "KeepAlive": {"SuccessfulExit": False},
@@ -312,6 +314,17 @@ class RunKey(Manager):
 def of_this_system() -> type[Manager]:
     special: dict[str, type[Manager]] = {"darwin": Launchd, "win32": RunKey}
     return special.get(sys.platform, Systemd)
+
+
+def rotate_log(home: Path) -> None:
+    """Move a long log's text to service.log.1. The file itself stays, since launchd holds it."""
+    log = home / LOG_FILE
+    with suppress(OSError):
+        if log.stat().st_size > _LONGEST_LOG:
+            try:
+                shutil.copy(log, f"{log}.1")
+            finally:  # On a full disk the room matters more.
+                os.truncate(log, 0)
 
 
 def wait_until(condition: Callable[[], bool], seconds: float = _PATIENCE_SECONDS) -> bool:
