@@ -41,7 +41,7 @@ async def set_password(gateway: Gateway, password: str | None) -> None:
             raise OwnerError(f"a password needs at least {_SHORTEST_PASSWORD} characters")
         argon = Argon2id(salt=secrets.token_bytes(16), length=32, **_HASH_COST)
         hashed = await asyncio.to_thread(argon.derive_phc_encoded, _as_typed_anywhere(password))
-        stored = [insert(passwords).values(id="owner", hash=hashed, busy_until=0)]
+        stored = [insert(passwords).values(id="owner", hash=hashed)]
     await gateway.store.write(
         delete(keys).where(keys.c.kind.in_(["session", attempts.KIND])), delete(passwords), *stored
     )

@@ -7,14 +7,7 @@ from kalender.store.tables.columns import belongs_to, identifier, metadata, mome
 # Login links and sessions.
 owner_keys = Table("owner_keys", metadata, identifier("hash"), text("kind"), moment("expires"))
 
-owner_password = Table(
-    "owner_password",
-    metadata,
-    identifier(),
-    text("hash"),
-    # Each attempt pushes this further ahead, and none is taken while it is too far ahead.
-    moment("busy_until"),
-)
+owner_password = Table("owner_password", metadata, identifier(), text("hash"))
 
 form_results = Table(
     "form_results",

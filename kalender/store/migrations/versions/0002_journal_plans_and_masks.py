@@ -158,6 +158,8 @@ def _shares() -> None:
 
 
 def _console() -> None:
+    with op.batch_alter_table("owner_password") as table:
+        table.drop_column("busy_until")
     op.create_table(
         "form_results",
         sa.Column("id", sa.Text(), nullable=False),
