@@ -242,12 +242,19 @@ async def test_the_official_sdks_parallel_calls_keep_the_grant(
     home, client, site, node, monkeypatch
 ):
     tokens, sent, trade = await client.tokens(), [], Grants.trade_refresh_token
-    monkeypatch.setattr(Grants, "trade_refresh_token", lambda *a: sent.append(a[2]) or trade(*a))
+    all_three = asyncio.Barrier(3)
+
+    async def trade_together(grants, grant, used):
+        sent.append(used)
+        await asyncio.wait_for(all_three.wait(), 30)
+        return await trade(grants, grant, used)
+
+    monkeypatch.setattr(Grants, "trade_refresh_token", trade_together)
     home.clock.advance(3601)
     given = json.dumps({"url": f"{site}/mcp", "identity": client.identity, "tokens": tokens})
     process = await node("--input-type=module", "-e", PARALLEL_CALLS, given, stdout=PIPE)
     assert client.works(json.loads((await process.communicate())[0]))
-    assert sent.count(tokens["refresh_token"]) > 1
+    assert sent == [tokens["refresh_token"]] * 3
 
 
 async def test_grants_outlast_a_clock_that_ran_ahead(home, client):
