@@ -184,6 +184,7 @@ def test_an_entry_by_hand_is_this_homes_only_if_it_starts_kalender_here(kalender
 
     assert "that ssh starts" in kalender.fails(*write_over("ssh", "nas", "kalender"))
     assert "that wsl starts" in kalender.fails(*write_over("C:\\Windows\\wsl.exe", "kalender"))
+    kalender(*write_over("kalender-mcp"))
     told = kalender(*write_over("/usr/bin/python3.11", "-m", "kalender", disabled=True))
     assert ("switched off" in told, entry_in(cursor)["disabled"]) == (True, True)
 

@@ -146,6 +146,20 @@ def test_a_failure_puts_back_what_was_there(system, tmp_path, user, platform, ve
     assert files(user) == before
 
 
+def test_on_a_full_disk_the_running_service_goes_on(system, kalender, user, monkeypatch):
+    def full(handle):
+        raise OSError(28, "No space left on device")
+
+    tool = system("linux")
+    register(kalender.home, free_port())
+    tool.spawn("kalender.service", ["sleep", "60"], {})
+    before = files(user), dict(tool.processes)
+    kalender("access", "list")
+    monkeypatch.setattr(os, "fsync", full)
+    assert "(No space left on device), so nothing" in kalender.fails("service", "install")
+    assert (files(user), tool.processes) == before
+
+
 def test_a_server_that_stops_at_once_is_not_left_installed(system, kalender, user, monkeypatch):
     system("linux")
     monkeypatch.setattr(managers, "program", lambda: [shutil.which("false")])

@@ -26,7 +26,7 @@ __all__ = ["CLIENTS", "Client", "named"]
 ENTRY_NAME = "kalender"
 
 _BEARER = re.compile(r"Bearer (kal_[\w-]+)")
-_LOCAL = re.compile(r"kalender|py(thon.*)?|uvx?|pipx", re.IGNORECASE)
+_LOCAL = re.compile(r"kalender(-mcp)?|py(thon.*)?|uvx?|pipx", re.IGNORECASE)
 """What starts kalender as this user on this machine, unlike ssh, docker, sudo or wsl."""
 _TABLES = ("env", "headers", "http_headers")
 _TRANSPORT = ("type", "command", "args", "url", "httpUrl")

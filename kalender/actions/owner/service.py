@@ -89,20 +89,11 @@ def install(settings: Settings, port: int | None = None, *, start: bool = True) 
             raise OwnerError(f"port {port} is in use by another program: give another with --port")
         start = manager.running() and _place(earlier)[1] == port  # Else it was started by hand.
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _undone_on_failure(manager, start), environment.saving_secrets() as said:
+    with _undone_on_failure(manager), environment.saving_secrets() as said:
         replace_file(manager.file, manager.definition(variables))
         manager.enable()
         if start:
-            manager.stop()
-            manager.start()
-            managers.wait_until(
-                lambda: bool(_health(host, port)) or not manager.running(), _START_SECONDS
-            )
-            if not manager.running():
-                raise OwnerError(
-                    "the server stopped at once, so nothing has changed. `kalender serve` shows "
-                    f"why, and so does its log: {manager.log(settings.home)}"
-                )
+            _restart(manager, host, port, settings.home)
     said += launch.program_note()
     if kept:
         said.append(f"It keeps {', '.join(kept)} from before. Uninstalling forgets that.")
@@ -140,24 +131,45 @@ def _manager(home: Path) -> Manager:
     return first if held_by and Path(held_by).resolve() == home.resolve() else own
 
 
+def _restart(manager: Manager, host: str, port: int, home: Path) -> None:
+    """Wait until it answers. One that fails is stopped, or the system would keep retrying it."""
+    manager.stop()
+    try:
+        manager.start()
+        managers.wait_until(
+            lambda: bool(_health(host, port)) or not manager.running(), _START_SECONDS
+        )
+        if not manager.running():
+            raise OwnerError(
+                "the server stopped at once, so nothing has changed. `kalender serve` shows "
+                f"why, and so does its log: {manager.log(home)}"
+            )
+    except BaseException:
+        with suppress(OwnerError):
+            manager.stop()
+        raise
+
+
 @contextmanager
-def _undone_on_failure(manager: Manager, restart: bool) -> Iterator[None]:
+def _undone_on_failure(manager: Manager) -> Iterator[None]:
     before = manager.file.read_bytes() if manager.file.exists() else None
     was_running = manager.running()
     try:
         yield
-    except BaseException:
-        with suppress(OwnerError):
-            if restart:
-                manager.stop()
+    except BaseException as error:
         if before is None:
             manager.remove()
         else:
-            replace_file(manager.file, before)
+            if manager.file.read_bytes() != before:
+                replace_file(manager.file, before)
             with suppress(OwnerError):
                 manager.enable()
-                if restart and was_running:
+                if was_running and not manager.running():
                     manager.start()
+        if isinstance(error, OSError):
+            raise OwnerError(
+                f"{manager.file} cannot be installed ({error.strerror}), so nothing has changed"
+            ) from None
         raise
 
 
