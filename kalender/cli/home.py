@@ -1,6 +1,5 @@
 """The home as a whole: `kalender backup`, `restore`, `rotate-key` and `reset-key`."""
 
-import asyncio
 import sys
 from pathlib import Path
 from typing import BinaryIO
@@ -12,10 +11,9 @@ from kalender.cli.asking import ask, at_terminal, confirm, yes_option
 from kalender.cli.output import json_option, note, print_json, progress, say
 from kalender.cli.running import run
 from kalender.errors import OwnerError
-from kalender.settings import Settings, load_settings
+from kalender.settings import Settings, load_settings, read_secret
 from kalender.store import rekey
 from kalender.store.backup import is_encrypted, make_backup, restore_backup, save_backup
-from kalender.store.key import read_key_file
 
 
 @click.command()
@@ -29,7 +27,7 @@ def backup(file: str, force: bool, no_passphrase: bool, as_json: bool) -> None:
     path = None if file == "-" else Path(file).expanduser()
     if path:
         _check_place(path, settings.home, force)
-    elif as_json or sys.stdout.isatty():
+    elif as_json or not sys.stdout or sys.stdout.isatty():
         raise OwnerError("with -, standard output is the backup: redirect it, and drop any --json")
 
     async def back_up(gateway: Gateway) -> None:
@@ -38,11 +36,11 @@ def backup(file: str, force: bool, no_passphrase: bool, as_json: bool) -> None:
         gateway.store.check_key()
         passphrase = None if no_passphrase else _new_passphrase(settings)
         with progress("Writing the backup"):
-            data = make_backup(settings.home, gateway.store, passphrase)
+            data = await make_backup(settings.home, gateway.store, passphrase)
         if path:
             save_backup(data, path)
         else:
-            click.echo(data, nl=False)
+            _send(data)
         if as_json:
             print_json({"file": str(path), "encrypted": bool(passphrase)})
             return
@@ -67,6 +65,17 @@ def _check_place(file: Path, home: Path, force: bool) -> None:
         raise OwnerError(f"{file} exists: choose another name, or replace it with --force")
 
 
+def _send(data: bytes) -> None:
+    """Under PYTHONUNBUFFERED, a write to a full disk or a closing pipe is short and no error."""
+    rest = memoryview(data)
+    try:
+        while rest:
+            rest = rest[sys.stdout.buffer.write(rest) :]
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        raise OwnerError(f"the backup was not written whole: {error.strerror}") from error
+
+
 def _new_passphrase(settings: Settings) -> str | None:
     if settings.backup_passphrase:
         return settings.backup_passphrase.get_secret_value()
@@ -84,7 +93,7 @@ def restore(file: BinaryIO, as_json: bool) -> None:
     data = file.read()
     passphrase = _stored_passphrase(settings) if is_encrypted(data) else ""
     with progress("Restoring the backup"):
-        notes = asyncio.run(restore_backup(settings, data, passphrase))
+        notes = restore_backup(settings, data, passphrase)
     if as_json:
         print_json({"home": str(settings.home), "notes": notes})
     else:
@@ -112,7 +121,7 @@ def _stored_passphrase(settings: Settings) -> str:
 @json_option
 def rotate_key(new_key_file: Path | None, yes: bool, as_json: bool) -> None:
     """Seal everything under a new key. Accounts, tokens, ids and undo keep working."""
-    secret = read_key_file(new_key_file) if new_key_file else None
+    secret = _new_key(new_key_file) if new_key_file else None
 
     async def rotate(gateway: Gateway) -> None:
         key = gateway.store.key
@@ -128,11 +137,19 @@ def rotate_key(new_key_file: Path | None, yes: bool, as_json: bool) -> None:
             f"Everything is sealed under the new key in {key.file}. Running servers here follow it."
             if key.is_own
             else f"Everything is sealed under the key in {new_key_file}. Give that to every "
-            "kalender process now, in place of the old one: until then they refuse all calls.",
+            "kalender process now, in place of the old one: until then they refuse all calls. "
+            "If you use `connect --write` or `service install`, run them again with it.",
             "Earlier backups still open with the key that is in them.",
         )
 
     run(load_settings(), rotate)
+
+
+def _new_key(file: Path) -> str:
+    """Read as the settings will read it: a key that they refuse would lock the owner out."""
+    if not file.is_file():
+        raise OwnerError(f"{file} is no regular file, so the key would be gone once it is read")
+    return read_secret(file, "--new-key-file").strip()
 
 
 @click.command("reset-key")

@@ -19,7 +19,7 @@ from kalender.store.engine import connect, lock_sqlite
 from kalender.store.key import SecretKey
 from kalender.store.migrations import migrate
 from kalender.store.tables.core import facts
-from kalender.store.vault import Vault, fingerprint
+from kalender.store.vault import KeyLost, Vault, fingerprint
 
 T = TypeVar("T")
 
@@ -76,7 +76,7 @@ class Store:
         asked = time.monotonic()
 
         def run() -> T:
-            with self._transaction(waited=time.monotonic() - asked) as connection:
+            with self.transaction(waited=time.monotonic() - asked) as connection:
                 return work(connection)
 
         return await asyncio.get_running_loop().run_in_executor(self._writers, run)
@@ -99,21 +99,20 @@ class Store:
     def vault(self) -> Vault:
         """Loaded at first use and until that works, so a key that is put back needs no restart."""
         if self._vault is None:
-            record = self._key_record()
-            vault = Vault(secret := self.key.matching(record), self.check_key)
+            secret, record = self._present_key()
+            vault = Vault(secret, self.check_key)
             vault.change_key(secret, record)
             self._vault = vault
         return self._vault
 
     def secret(self) -> str:
         """The key that the database is sealed with now."""
-        return self.key.matching(self._key_record())
+        return self._present_key()[0]
 
     def check_key(self) -> None:
         """Raise `KeyLost` unless this process has the right key, or can load it."""
-        # In this order, a record that was read just before a rotation is not taken for news.
-        if self.vault.key_record != (record := self._key_record()):
-            self._follow_key(self.vault, record)
+        if self.vault.key_record != self._key_record():
+            self.vault.change_key(*self._present_key())
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -130,27 +129,33 @@ class Store:
             ) from error
 
     @contextmanager
-    def _transaction(self, waited: float = 0) -> Iterator[Connection]:
+    def transaction(self, waited: float = 0) -> Iterator[Connection]:
+        """It blocks while others write, so where an event loop runs, use `transact`."""
         with self.explained(), self.engine.begin() as connection:
             if self._is_sqlite:
                 lock_sqlite(connection, waited)
             # Held to the end, so that no rotation passes over what is sealed here.
             record = connection.scalar(_KEY_RECORD_HELD)
-            if self._vault and record:
-                self._follow_key(self._vault, record)
+            if self._vault and record and record != self._vault.key_record:
+                self._vault.change_key(self.key.matching(record), record)
             yield connection
 
-    def _follow_key(self, vault: Vault, record: str) -> None:
-        """Load the new key if another process has rotated it."""
-        if record != vault.key_record:
-            vault.change_key(self.key.matching(record), record)
+    def _present_key(self) -> tuple[str, str]:
+        """The key and its record. A rotation between reading the two is no lost key."""
+        while True:
+            record = self._key_record()
+            try:
+                return self.key.matching(record), record
+            except KeyLost:
+                if record == self._key_record():
+                    raise
 
     def _key_record(self) -> str:
         """A new database takes the key that is there, or a new one."""
         if not (rows := self.read(_KEY_RECORD)):
             value = fingerprint(self.key.read_or_create())
             first = self.upsert(facts).values(name="key", value=value)
-            with self._transaction() as db:
+            with self.transaction() as db:
                 db.execute(first.on_conflict_do_nothing())
                 rows = db.execute(_KEY_RECORD).all()
         return str(rows[0].value)

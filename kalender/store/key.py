@@ -6,7 +6,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from kalender.errors import OwnerError
 from kalender.settings import Settings
+from kalender.store.owner import copy_owner
 from kalender.store.vault import KeyLost, fingerprint
 
 
@@ -22,14 +24,14 @@ class SecretKey:
         if self._settings.secret_key and not self._settings.secret_key_file:
             return self._settings.secret_key.get_secret_value().strip()
         try:
-            return read_key_file(self.file)
+            return _read(self.file)
         except OSError as error:
             raise self._lost(f"cannot be read ({error.strerror})") from error
 
     def read_or_create(self) -> str:
         if self.is_own and not self.file.exists():
             try:
-                _write_once(self.file, new_secret())
+                _write_once(self.file, new_secret(), owned_like=self.file.parent)
             except OSError as error:
                 raise self._lost(f"cannot be written ({error.strerror})") from error
         return self.read()
@@ -39,23 +41,40 @@ class SecretKey:
         wanted = key_record.partition(" ")[0]
         with suppress(OSError):
             staged = self._staged(wanted)
-            secret = read_key_file(staged)
-            with suppress(OSError):  # Another process was first, or the key is a mount.
+            secret = _read(staged)
+            with suppress(OSError):  # Another process was first.
                 staged.replace(self.file.resolve())
             return secret
         if fingerprint(secret := self.read()) != wanted:
             raise self._lost("is not the one that this database is sealed with")
         return secret
 
-    def stage(self, secret: str, key_record: str) -> None:
+    def stage(self, present: str, new: str) -> None:
         """Put a new key beside the present one, before the database is sealed with it.
 
         Whenever the process dies, the key that the database then needs is on the disk.
         """
-        in_use = self._staged(key_record.partition(" ")[0])
-        for unused in set(in_use.parent.glob(self._staged("*").name)) - {in_use}:
-            unused.unlink()
-        _write_once(self._staged(fingerprint(secret)), secret)
+        trial = self._staged(fingerprint(present))
+        try:
+            # A mounted file cannot be replaced, and what lies beside it may go with its container.
+            _write_once(trial, present, owned_like=self.file)
+            with suppress(FileNotFoundError):  # Another process has put it in its place.
+                trial.replace(self.file.resolve())
+            for unused in trial.parent.glob(self._staged("*").name):
+                unused.unlink()
+            _write_once(self._staged(fingerprint(new)), new, owned_like=self.file)
+        except OSError as error:
+            with suppress(OSError):
+                if _read(self.file) == present:
+                    trial.unlink()
+            raise OwnerError(
+                f"{self.file} cannot be replaced ({error.strerror}), so the key stays. If it is "
+                "mounted, name it in KALENDER_SECRET_KEY_FILE and use `rotate-key --new-key-file`"
+            ) from error
+
+    def set_aside(self) -> Path:
+        """Move the file out of the way without losing it, since it may be another database's."""
+        return self.file.rename(f"{self.file}.{secrets.token_hex(3)}.old")
 
     def _staged(self, key_fingerprint: str) -> Path:
         return Path(f"{self.file.resolve()}.{key_fingerprint[:12]}.new")
@@ -73,15 +92,19 @@ def new_secret() -> str:
     return secrets.token_urlsafe(32)
 
 
-def read_key_file(file: Path) -> str:
+def _read(file: Path) -> str:
     return file.read_text("utf-8-sig", "replace").strip()
 
 
-def _write_once(file: Path, secret: str) -> None:
+def _write_once(file: Path, secret: str, owned_like: Path) -> None:
     """Write a key, whole or not at all, unless another process has just done so."""
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=file.parent) as draft:  # Mode 0600.
-        draft.write(f"{secret}\n")
+    # Mode 0600. Named like a staged key, so that a rotation removes one that a kill left behind.
+    with tempfile.NamedTemporaryFile(
+        dir=file.parent, prefix=f"{file.name}.", suffix=".new"
+    ) as draft:
+        draft.write(f"{secret}\n".encode())
         draft.flush()
+        copy_owner(owned_like, Path(draft.name))
         os.fsync(draft.fileno())
         with suppress(FileExistsError):
             file.hardlink_to(draft.name)

@@ -9,7 +9,13 @@ import hashlib
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    asynccontextmanager,
+    closing,
+    contextmanager,
+    suppress,
+)
 from pathlib import Path
 
 from sqlalchemy import func, select
@@ -17,6 +23,7 @@ from sqlalchemy.exc import DBAPIError
 
 from kalender.errors import OwnerError
 from kalender.store.database import Store, StoreError
+from kalender.store.owner import copy_owner
 
 
 class LeaseTaken(OwnerError):
@@ -39,15 +46,23 @@ async def lease(store: Store, name: str, wait: float = 0) -> AsyncIterator[None]
         await asyncio.sleep(0.03)
 
 
+def key_lease(store: Store) -> AbstractAsyncContextManager[None]:
+    """Backups and changes of the key take turns."""
+    return lease(store, "key", wait=300)
+
+
 @contextmanager
 def _sqlite_lock(store: Store, number: int) -> Iterator[bool]:
     """SQLite locks whole files, so each lease has an empty database of its own."""
     folder = Path(f"{store.engine.url.database}-leases")
+    file = folder / f"{number:x}"
     try:
         folder.mkdir(exist_ok=True)
-        lock = sqlite3.connect(folder / f"{number:x}", timeout=0, isolation_level=None)
+        lock = sqlite3.connect(file, timeout=0, isolation_level=None)
     except (OSError, sqlite3.Error) as error:
         raise StoreError(f"no lease can be kept in {folder}: {error}") from error
+    for made in (folder, file):
+        copy_owner(Path(str(store.engine.url.database)), made)
     with closing(lock):
         with suppress(sqlite3.OperationalError):
             lock.execute("PRAGMA journal_mode = OFF")

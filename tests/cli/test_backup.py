@@ -67,6 +67,13 @@ def fresh(tmp_path):
     return Command(tmp_path / "fresh")
 
 
+def taken_old_key(kalender):
+    (file,) = kalender.home.glob("secret.key.*.old")
+    key = file.read_text()
+    file.unlink()
+    return key
+
+
 def altered(backup, entries):
     with ZipFile(backup) as archive:
         entries = {name: archive.read(name) for name in archive.namelist()} | entries
@@ -83,7 +90,9 @@ def test_to_postgresql_and_back(kalender, backup, change_id, fresh, postgres_url
     assert not (server.home / "kalender.db").exists()
     server("backup", tmp_path / "second.zip")
     fresh("doctor")  # That makes a database and a key of its own.
-    fresh("restore", tmp_path / "second.zip")
+    its_key = (fresh.home / "secret.key").read_text()
+    said = fresh("restore", tmp_path / "second.zip")
+    assert taken_old_key(fresh) == its_key and "is kept as secret.key." in said
     assert rows(fresh) == rows(kalender)
     assert files(fresh) == files(kalender)
     assert (fresh.home / "secret.key").stat().st_mode & 0o777 == 0o600
@@ -112,6 +121,7 @@ def test_a_passphrase_encrypts_it_and_a_pipe_carries_it(kalender, change_id, fre
         assert cause in fresh.fails("restore", "-", input=given, env=variables)
     assert (rows(fresh), files(fresh)) == before
     assert fresh.json("restore", "-", input=data, env=right)["home"] == str(fresh.home)
+    taken_old_key(fresh)
     assert (rows(fresh), files(fresh)) == (rows(kalender), files(kalender))
     assert "Undone: create Tea" in fresh("undo", change_id)
 
@@ -129,6 +139,16 @@ def test_a_terminal_is_asked_for_the_passphrase(kalender, folders, terminal, fre
         typing.type("open sesame\n")
         typing.expect("Restored")
     assert "mine/health" in fresh("calendars")
+
+
+def test_a_backup_that_arrives_in_part_is_a_failure(kalender):
+    kalender("account", "add", "local", "own")
+    (kalender.home / "calendars/own/large").write_bytes(os.urandom(500_000))
+    unbuffered = os.environ | kalender.variables | {"PYTHONUNBUFFERED": "1"}
+    with kalender.started("backup", "-", env=unbuffered, text=False) as process:
+        process.stdout.read(1)
+        process.stdout.close()
+        assert process.wait() == 1 and b"not written whole" in process.stderr.read()
 
 
 def test_an_older_backup_is_migrated(backup, tmp_path, database_url, monkeypatch):
@@ -154,7 +174,11 @@ def test_nothing_is_overwritten(kalender, backup):
     assert "outside" in kalender.fails("backup", kalender.home / "secret.key", "--force")
     assert "no regular file" in kalender.fails("backup", os.devnull, "--force")
     assert "was not written" in kalender.fails("backup", backup.parent / "missing/backup.zip")
+    blank = {"KALENDER_BACKUP_PASSPHRASE": " "}
+    assert "is blank" in kalender.fails("backup", backup, "--force", env=blank)
     assert (rows(kalender), files(kalender), backup.read_bytes()) == before
+    (kalender.home / "calendars/own" / os.fsdecode(b"caf\xe9.ics")).touch()
+    assert "not in UTF-8" in kalender.fails("backup", backup, "--force")
 
 
 def test_a_bad_backup_leaves_the_home_empty(backup, fresh, tmp_path):
@@ -194,8 +218,10 @@ def test_a_failure_at_the_last_step_takes_the_files_back(backup, fresh, monkeypa
 
 def test_restored_settings_never_lead_to_the_old_database(backup, fresh, tmp_path):
     old = f'DATABASE_URL = "sqlite:///{tmp_path}/old.db"\r\nsecret_key_file = "{tmp_path}/gone"'
-    altered(backup, {"settings.toml": f"\ufeff{old}"})
+    altered(backup, {"settings.toml": f'\ufeff{old}\nsecret_key = "one that a variable overrode"'})
+    (left := fresh.home / ".restore-killed/new").mkdir(parents=True)
     assert "commented out" in fresh("restore", backup)
+    assert "Tea" in fresh("changes") and not left.parent.exists()
     assert [access["name"] for access in fresh.json("access", "list")] == ["claude"]
 
     other = Command(tmp_path / "other")

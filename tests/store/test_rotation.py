@@ -1,16 +1,23 @@
 """`rotate-key`: whole or not at all, beside running processes, and with nothing left behind."""
 
 import asyncio
+import errno
+import io
 import os
 import subprocess
 import sys
+import threading
 from contextlib import closing
+from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from sqlalchemy import LargeBinary, insert, select, update
 
+from kalender.errors import OwnerError
 from kalender.settings import Settings
 from kalender.store import KeyLost, Store, Vault, rekey
+from kalender.store.backup import make_backup
 from kalender.store.tables import metadata
 from kalender.store.tables.columns import Sealed
 from kalender.store.tables.core import feedback
@@ -114,6 +121,88 @@ async def test_what_another_process_seals_meanwhile_is_under_the_new_key(setting
         assert len(contents(store, store.key.read())) == 61
 
 
+async def test_rotations_and_backups_take_turns(settings):
+    with closing(Store(settings)) as store, closing(Store(settings)) as other:
+        await store.write(note(store, "kept"))
+        keys = {store.secret()}
+
+        async def rotate(own):
+            for _ in range(3):
+                await rekey.rotate_key(own)
+                keys.add(own.secret())
+
+        backup, *_ = await asyncio.gather(
+            make_backup(settings.home, other, None), rotate(store), rotate(other)
+        )
+        assert len(keys) == 7
+        assert contents(store, store.key.read()) == [("feedback.message", "'kept'")]
+        assert ZipFile(io.BytesIO(backup)).read("secret.key").decode().strip() in keys
+
+
+async def test_an_interrupted_rotation_does_not_go_on(settings, monkeypatch):
+    began, interrupted, reseal = threading.Event(), threading.Event(), Vault.reseal
+
+    def slowly(vault, sealed):
+        began.set()
+        interrupted.wait(30)
+        return reseal(vault, sealed)
+
+    with closing(Store(settings)) as store:
+        await store.write(note(store, "kept"))
+        old = store.secret()
+        monkeypatch.setattr(Vault, "reseal", slowly)
+        rotation = asyncio.create_task(rekey.rotate_key(store))
+        await asyncio.to_thread(began.wait, 30)
+        rotation.cancel()
+        await asyncio.wait([rotation])
+        interrupted.set()
+    with closing(Store(settings)) as store:
+        assert store.secret() == old
+
+
+async def test_a_rotation_between_two_reads_is_no_lost_key(tmp_path, monkeypatch):
+    with closing(Store(Settings(home=tmp_path))) as store:
+        stale = [store.vault.key_record]
+        await rekey.rotate_key(store, NEW)
+        read = store._key_record
+        monkeypatch.setattr(store, "_key_record", lambda: stale.pop() if stale else read())
+        assert store.secret() == NEW
+
+
+async def test_a_mounted_key_is_neither_rotated_nor_an_unreadable_one_reset(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EBUSY, "Device or resource busy")
+
+    with closing(Store(Settings(home=tmp_path))) as store:
+        old = store.secret()
+        monkeypatch.setattr(Path, "replace", refuse)
+        with pytest.raises(OwnerError, match="cannot be replaced"):
+            await rekey.rotate_key(store)
+        assert store.secret() == old and len(list(tmp_path.glob("secret.key*"))) == 1
+    monkeypatch.setattr("kalender.store.key._read", refuse)
+    unreadable = pytest.raises(OwnerError, match="may be the right key")
+    with closing(Store(Settings(home=tmp_path))) as store, unreadable:
+        await rekey.reset_key(store)
+
+
+async def test_a_linked_key_is_changed_where_it_is_and_stays_its_users(tmp_path):
+    settings, kept = Settings(home=tmp_path / "home"), tmp_path / "kept"
+    kept.write_text(OLD)
+    user = os.geteuid() or 12345  # As root, like `sudo kalender rotate-key`.
+    with closing(Store(settings)) as store:
+        store.key.file.symlink_to(kept)
+        for file in (kept, settings.home / "kalender.db"):
+            os.chown(file, user, -1)
+        await rekey.rotate_key(store, NEW)
+        assert store.key.file.is_symlink() and kept.read_text().strip() == NEW
+        made = kept, *settings.home.glob("*-leases"), *settings.home.glob("*-leases/*")
+        assert [file.stat().st_uid for file in made] == [user] * 3
+    kept.unlink()
+    with closing(Store(settings)) as store:
+        await rekey.reset_key(store)
+        assert store.secret() not in (OLD, NEW)
+
+
 async def test_a_damaged_value_does_not_stop_it(settings):
     with closing(Store(settings)) as store:
         damage = update(feedback).where(feedback.c.id == "bad").values(message=b"x")
@@ -124,7 +213,8 @@ async def test_a_damaged_value_does_not_stop_it(settings):
 
 
 @pytest.mark.parametrize(
-    ("dies_in", "rotated"), [("rekey._reseal", False), ("pathlib.Path.replace", True)]
+    ("dies_in", "rotated"),
+    [("os.fsync", False), ("rekey._reseal", False), ("rekey.Store.check_key", True)],
 )
 async def test_a_kill_leaves_the_old_key_or_the_new(tmp_path, dies_in, rotated):
     settings = Settings(home=tmp_path)
@@ -132,8 +222,9 @@ async def test_a_kill_leaves_the_old_key_or_the_new(tmp_path, dies_in, rotated):
         await store.write(note(store, "kept"))
         old, digest = store.key.read(), store.vault.digest("event", "1")
     script = (
-        "import os, pathlib; from kalender.store import rekey;"
-        f"{dies_in} = lambda *_: os._exit(9); import kalender.__main__"
+        "import os; from kalender.store import rekey;"
+        f"rekey.check_rotation = lambda *_: None; {dies_in} = lambda *_: os._exit(9);"
+        "import kalender.__main__"
     )
     command = [sys.executable, "-c", script, "rotate-key", "--yes"]
     assert subprocess.run(command, env=os.environ | Command(tmp_path).variables).returncode == 9
@@ -157,6 +248,9 @@ async def test_a_key_from_the_settings_is_replaced_by_its_owner(tmp_path):
         for text, cause in (("short", "16 characters"), (f"{OLD}\n", "present one")):
             new.write_text(text)
             assert cause in await asyncio.to_thread(kalender.fails, *rotate)
+        new.write_bytes(bytes(range(200, 232)))  # KALENDER_SECRET_KEY_FILE would refuse it.
+        assert "not text" in await asyncio.to_thread(kalender.fails, *rotate)
+        assert "would be gone" in await asyncio.to_thread(kalender.fails, *rotate[:3], os.devnull)
         new.write_text(f"\ufeff{NEW}\r\n")
         assert await asyncio.to_thread(kalender.json, *rotate) == {"key_file": str(new)}
         assert given.read_text() == OLD and not list(kalender.home.glob("secret.key*"))

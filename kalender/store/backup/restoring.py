@@ -20,21 +20,22 @@ from kalender.store.backup.passphrase import decrypt, is_encrypted
 from kalender.store.backup.tables import load_tables
 from kalender.store.backup.writing import FORMAT
 from kalender.store.database import Store
+from kalender.store.key import SecretKey
 from kalender.store.tables import metadata
 
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError)
 _OF_THE_OLD_HOME = re.compile(
-    rb"""(?im)^[ \t]*["']?(?:kalender_)?(database_url(?:_file)?|secret_key_file)\b"""
+    rb"""(?im)^[ \t]*["']?(?:kalender_)?(database_url(?:_file)?|secret_key(?:_file)?)\b"""
 )
 
 
-async def restore_backup(settings: Settings, backup: bytes, passphrase: str) -> list[str]:
-    """Returns what the owner should know of the restored settings."""
+def restore_backup(settings: Settings, backup: bytes, passphrase: str) -> list[str]:
+    """Returns what the owner should know of the restored settings and key."""
     try:
         zipped = decrypt(backup, passphrase) if is_encrypted(backup) else backup
         with ZipFile(io.BytesIO(zipped)) as archive:
             revision = _revision(archive)
-            _check_key(settings, archive)
+            _check_key(settings, _key(archive))
             with (
                 closing(Store(settings)) as store,
                 tempfile.TemporaryDirectory(dir=settings.home, prefix=".restore-") as folder,
@@ -42,19 +43,19 @@ async def restore_backup(settings: Settings, backup: bytes, passphrase: str) -> 
             ):
                 staged = Path(folder, "new")
                 notes = _stage(archive, settings, staged)
-
-                def fill(db: Connection) -> None:
+                with store.transaction() as db:
                     _check_empty(db, settings.home)
                     load_tables(db, archive, revision)
+                    notes += _keep_other_key(store.key, _key(archive), way_back)
                     _move_in(staged, settings.home, way_back)
-
-                await store.transact(fill)
                 way_back.pop_all()
-                return notes
     except (*_DAMAGE, IntegrityError, InvalidRequestError):
         raise OwnerError(
             "the file is damaged or was not written by `kalender backup`, so nothing was restored"
         ) from None
+    for left in settings.home.glob(".restore-*"):  # By one that was killed, with a key in it.
+        shutil.rmtree(left, ignore_errors=True)
+    return notes
 
 
 def _revision(archive: ZipFile) -> str:
@@ -66,8 +67,11 @@ def _revision(archive: ZipFile) -> str:
     return str(manifest["revision"])
 
 
-def _check_key(settings: Settings, archive: ZipFile) -> None:
-    key = archive.read("secret.key").decode("utf-8-sig", "replace").strip()
+def _key(archive: ZipFile) -> str:
+    return archive.read("secret.key").decode("utf-8-sig", "replace").strip()
+
+
+def _check_key(settings: Settings, key: str) -> None:
     if settings.secret_key and settings.secret_key.get_secret_value().strip() != key:
         raise OwnerError(
             "the key in the settings (KALENDER_SECRET_KEY or its _FILE) is not the backup's: "
@@ -119,6 +123,15 @@ def _stage(archive: ZipFile, settings: Settings, staged: Path) -> list[str]:
 def _write_private(file: Path, data: bytes) -> None:
     file.touch(0o600)
     file.write_bytes(data)
+
+
+def _keep_other_key(key: SecretKey, restored: str, way_back: ExitStack) -> list[str]:
+    """An empty database does not show that the home's key is unused: another may need it."""
+    if not (key.is_own and key.file.exists()) or key.read() == restored:
+        return []
+    kept = key.set_aside()
+    way_back.callback(kept.rename, key.file)
+    return [f"The key that was here is kept as {kept.name}. Delete it if no database needs it."]
 
 
 def _move_in(staged: Path, home: Path, way_back: ExitStack) -> None:

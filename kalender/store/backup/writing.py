@@ -1,8 +1,10 @@
 """Writing a backup."""
 
+import asyncio
 import io
 import json
 import os
+import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -13,12 +15,21 @@ from kalender.store import migrations
 from kalender.store.backup.passphrase import encrypt
 from kalender.store.backup.tables import dump_tables
 from kalender.store.database import Store
+from kalender.store.lease import key_lease
 
 FORMAT = 1
 
 
-def make_backup(home: Path, store: Store, passphrase: str | None) -> bytes:
+async def make_backup(home: Path, store: Store, passphrase: str | None) -> bytes:
     """Made in memory, so that with a passphrase the key touches no disk in the clear."""
+    if passphrase is not None and not passphrase.strip():
+        raise OwnerError("the passphrase is blank, so it would protect nothing")
+    async with key_lease(store):
+        archive = await asyncio.to_thread(_archive, home, store)
+    return await asyncio.to_thread(encrypt, archive, passphrase) if passphrase else archive
+
+
+def _archive(home: Path, store: Store) -> bytes:
     key, stream = store.secret(), io.BytesIO()
     with ZipFile(stream, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
         manifest = {"format": FORMAT, "revision": migrations.HEAD}
@@ -28,9 +39,7 @@ def make_backup(home: Path, store: Store, passphrase: str | None) -> bytes:
             dump_tables(store.engine, archive)
         _add(archive, home, home / "settings.toml")
         _add(archive, home, home / "calendars")
-    if store.secret() != key:
-        raise OwnerError("the key was rotated while the backup was made: try again")
-    return encrypt(stream.getvalue(), passphrase) if passphrase else stream.getvalue()
+    return stream.getvalue()
 
 
 def save_backup(backup: bytes, file: Path) -> None:
@@ -50,6 +59,8 @@ def save_backup(backup: bytes, file: Path) -> None:
 
 def _add(archive: ZipFile, home: Path, path: Path) -> None:
     """Folders are entries too, since an empty one is an empty calendar."""
+    if re.search(r"[\ud800-\udfff]", path.name):
+        raise OwnerError(f"the name of {path} is not in UTF-8, as a backup needs it: rename it")
     with suppress(FileNotFoundError):  # An event may be deleted meanwhile.
         if path.is_file() or path.is_dir():
             archive.write(path, path.relative_to(home))

@@ -1,7 +1,5 @@
 """Backups and the key."""
 
-import asyncio
-
 from starlette.responses import Response
 
 from kalender.errors import OwnerError
@@ -25,9 +23,9 @@ async def download_backup(request: ConsoleRequest) -> Response:
             f"a backup holds your accounts' passwords, so it needs a login of the last "
             f"{_RECENT_MINUTES} minutes: log out, and in again"
         )
-    if not passphrase.strip() or passphrase != request.value("again"):
+    if passphrase != request.value("again"):
         raise OwnerError("give the same passphrase twice")
-    backup = await asyncio.to_thread(make_backup, gateway.settings.home, gateway.store, passphrase)
+    backup = await make_backup(gateway.settings.home, gateway.store, passphrase)
     disposition = f'attachment; filename="kalender-{request.now:%Y-%m-%d}.backup"'
     return Response(backup, 200, {"content-disposition": disposition}, "application/octet-stream")
 
