@@ -144,6 +144,7 @@ class Gateway:
         """Replay unconfirmed writes and tidy, again and again for as long as the block runs."""
 
         async def repeat(work: Callable[[], Awaitable[None]], first: float, pause: float) -> None:
+            name = work.__qualname__
             await asyncio.sleep(first)
             while True:
                 try:
@@ -151,9 +152,9 @@ class Gateway:
                 except OwnerError as error:
                     if isinstance(error, StoreError):
                         self.readiness.doubt()
-                    logs.warn(
-                        "work in the background failed", subject=work.__name__, reason=str(error)
-                    )
+                    logs.warn("work in the background failed", subject=name, reason=str(error))
+                except Exception as error:  # The next round may fare better.
+                    logs.crashed("work in the background crashed", error)
                 await asyncio.sleep(pause)
 
         tasks = Tasks()

@@ -39,9 +39,10 @@ FILE_NAME = "settings.toml"
 SHORTEST_KEY = 16
 ADDRESS_FILE = "server.url"
 """In the home while `kalender serve` runs, with the address at which it is reached."""
+ADDRESS_LOCK = "server.lock"
+"""Held by the server whose address that is, since a killed one leaves its files behind."""
 SECRETS = ("database_url", "secret_key", "metrics_token", "backup_passphrase", "feedback_url")
 """The settings that `NAME_file` reads from a file."""
-SHORTEST_KEY = 16
 _LOOPBACK = "127.0.0.1"
 _LARGEST_SECRET = 65_536
 _ZONE_LINE = re.compile(r"""(?im)^[ \t]*["']?(kalender_)?time_zone["']?[ \t]*=.*\n?""")
@@ -104,7 +105,16 @@ class Settings(BaseSettings):
     @field_validator("host")
     @classmethod
     def _bare(cls, host: str) -> str:
+        if "/" in host or host.count(":") == 1 or "]:" in host:
+            raise ValueError("give only a name or address, such as 127.0.0.1, and the port as port")
         return host.strip("[] ") or _LOOPBACK
+
+    @field_validator("metrics_token")
+    @classmethod
+    def _unless_blank(cls, token: SecretStr | None) -> SecretStr | None:
+        """A blank one would match a request that has none."""
+        text = token.get_secret_value().strip() if token else ""
+        return SecretStr(text) if text else None
 
     @field_validator("log_level", "log_format", mode="before")
     @classmethod
@@ -158,12 +168,18 @@ class Settings(BaseSettings):
         """Where links lead: the public URL, else `port`, the running server, or these settings."""
         if self.public_url:
             return str(self.public_url).rstrip("/")
-        if port is None:
-            with suppress(OSError, ValueError):
-                if running := (self.home / ADDRESS_FILE).read_text().strip():
-                    return running
+        if port is None and (running := self.running_address()):
+            return running
         host = _LOOPBACK if self.host in ("0.0.0.0", "::") else self.host
         return local_address(host, self.port if port is None else port)
+
+    def running_address(self) -> str:
+        """The address of a `kalender serve` that runs on this home, or else empty."""
+        with suppress(OSError, ValueError):
+            address = (self.home / ADDRESS_FILE).read_text().strip()
+            if not _is_abandoned(self.home / ADDRESS_LOCK):
+                return address
+        return ""
 
     def with_system_zone(self) -> "Settings":
         """These settings, with the system's zone unless they name one. Raises `NoTimeZone`."""
@@ -258,6 +274,19 @@ def parse_time_zone(typed: str) -> ZoneInfo:
             "as Europe/Berlin, or UTC"
         )
     return ZoneInfo(found[-1])
+
+
+def _is_abandoned(lock: Path) -> bool:
+    """Whether the file is there and no process holds it."""
+    from filelock import FileLock, Timeout  # Slow to import, and only links need it.
+
+    if not lock.exists():
+        return False
+    try:
+        with FileLock(lock, timeout=0, preserve_lock_file=True):
+            return True
+    except Timeout:
+        return False
 
 
 def _expanded(path: str) -> Path:

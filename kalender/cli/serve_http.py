@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
+from filelock import FileLock
 
 from kalender.accounts import setup
 from kalender.actions.owner.accesses import format_share, parse_shares
@@ -22,7 +23,7 @@ from kalender.cli.demo import fill_demo
 from kalender.cli.output import say
 from kalender.errors import OwnerError
 from kalender.gate.access import Access
-from kalender.settings import ADDRESS_FILE, Settings, local_address
+from kalender.settings import ADDRESS_FILE, ADDRESS_LOCK, Settings, local_address
 from kalender.store.lease import lease
 from kalender.sync.scheduler import running
 from kalender.web.app import create_app
@@ -55,7 +56,7 @@ async def serve_http(
         with (
             handling(signal.SIGINT, stop),
             handling(signal.SIGTERM, stop),
-            _announced(settings.home / ADDRESS_FILE, address),
+            _announced(settings.home, address),
         ):
             await _greet(gateway, listening, address, demo, as_json)
             async with gateway.tidying(), running(gateway.accounts):
@@ -63,29 +64,35 @@ async def serve_http(
 
 
 @contextmanager
-def _announced(file: Path, address: str) -> Iterator[None]:
+def _announced(home: Path, address: str) -> Iterator[None]:
     """Keep the address where other processes look for it, so that their links lead here.
 
-    Of several servers the latest counts, and once that has gone another takes its place.
+    Of several servers the first counts, and once that has gone another takes its place.
     """
+    file, lock = home / ADDRESS_FILE, FileLock(home / ADDRESS_LOCK, timeout=0, mode=0o600)
 
-    async def take_over() -> None:
+    def announce() -> None:
+        with suppress(OSError):  # Another server has the lock, or the disk is full.
+            if not lock.is_locked:
+                lock.acquire()
+            if not (file.exists() and file.read_bytes() == address.encode()):
+                file.write_text(address)
+
+    async def keep_announcing() -> None:
         while True:
             await asyncio.sleep(2)
-            with suppress(OSError):
-                if not (file.exists() and file.stat().st_size):
-                    file.write_text(address)
+            announce()
 
-    with suppress(OSError):  # A full disk is for /healthz to report.
-        file.write_text(address)
-    task = asyncio.create_task(take_over())
+    announce()
+    task = asyncio.create_task(keep_announcing())
     try:
         yield
     finally:
         task.cancel()
-        with suppress(OSError):
-            if file.read_text() == address:
+        if lock.is_locked:
+            with suppress(OSError):
                 file.unlink()
+            lock.release()
 
 
 def _listen(settings: Settings, host: str, port: int) -> socket.socket:

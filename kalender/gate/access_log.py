@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, Executable, bindparam, delete, func, insert, select, update
 
 from kalender.errors import Refusal
 from kalender.gate.access import Access
@@ -22,6 +22,21 @@ _UNFINISHED = "unfinished"
 _NOT_REFUSED = ("ok", "approval_asked", "approval_pending", _UNFINISHED)
 _OF_PRESENT_ACCESS = call_counts.c.access_name.in_(select(accesses.c.name))
 _FILTERS = {"access": log.c.access_name, "tool": log.c.tool, "outcome": log.c.outcome}
+
+# Every call runs these, and building a statement takes longer than running it.
+_MARK_USED = update(accesses).where(accesses.c.id == bindparam("access"))
+_BEGIN_CALL = insert(log)
+_END_CALL = update(log).where(log.c.id == bindparam("call"))
+_RECENT = (
+    log.c.access == bindparam("access"),
+    log.c.time.between(bindparam("since"), bindparam("until")),
+)
+_CALLS_USED = select(func.count()).where(*_RECENT, log.c.outcome != "rate_limited")
+_WRITES_USED = select(func.sum(func.coalesce(log.c.parts, 1))).where(
+    *_RECENT,
+    log.c.writes,
+    log.c.outcome.in_(["ok", "unavailable", "approval_pending", _UNFINISHED]),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +69,12 @@ class AccessLog:
 
         def admit(db: Connection) -> str | None:
             # Locks the access's row, so that processes count one after another.
-            db.execute(update(accesses).where(accesses.c.id == access.id).values(last_used=now))
+            db.execute(_MARK_USED, {"access": access.id, "last_used": now})
             exceeded = self._exceeded(db, access, now, writes)
             outcome = "rate_limited" if exceeded else _UNFINISHED
             row = {"id": call_id, "time": now, "access": access.id, "access_name": access.name}
             call = {"tool": tool, "calendars": "", "outcome": outcome}
-            db.execute(insert(log), row | call | {"writes": bool(writes), "parts": int(writes)})
+            db.execute(_BEGIN_CALL, row | call | {"writes": bool(writes), "parts": int(writes)})
             if exceeded:
                 self._count(db, access, tool, outcome, 0)
             return exceeded
@@ -77,10 +92,10 @@ class AccessLog:
         outcome: str,
         seconds: float,
     ) -> None:
-        values = {"calendars": " ".join(sorted(calendars)), "outcome": outcome}
+        values = {"call": call_id, "calendars": " ".join(sorted(calendars)), "outcome": outcome}
 
         def finish(db: Connection) -> None:
-            db.execute(update(log).where(log.c.id == call_id).values(values))
+            db.execute(_END_CALL, values)
             self._count(db, access, tool, outcome, seconds)
 
         await self._store.transact(finish)
@@ -132,16 +147,14 @@ class AccessLog:
         db.execute(self._counting, key | {"calls": 1, "seconds": took})
 
     def _exceeded(self, db: Connection, access: Access, now: float, writes: int) -> str | None:
-        def used(amount: ColumnElement[int], seconds: int, *only: ColumnElement[bool]) -> int:
+        def used(amount: Executable, seconds: int) -> int:
             # Calls from the future were logged by a clock that has since been put right.
-            in_time = log.c.time.between(now - seconds, now + _CLOCK_SKEW_SECONDS)
-            return db.scalar(select(amount).where(log.c.access == access.id, in_time, *only)) or 0
+            span = {"since": now - seconds, "until": now + _CLOCK_SKEW_SECONDS}
+            return db.scalar(amount, {"access": access.id, **span}) or 0
 
         most_calls, most_writes = self._settings.calls_per_minute, self._settings.writes_per_hour
-        if used(func.count(), 60, log.c.outcome != "rate_limited") >= most_calls:
+        if used(_CALLS_USED, 60) >= most_calls:
             return f"{most_calls} calls a minute"
-        parts = func.sum(func.coalesce(log.c.parts, 1))
-        may_write = log.c.outcome.in_(["ok", "unavailable", "approval_pending", _UNFINISHED])
-        if writes and used(parts, 3600, log.c.writes, may_write) + writes > most_writes:
+        if writes and used(_WRITES_USED, 3600) + writes > most_writes:
             return f"{most_writes} writes an hour"
         return None

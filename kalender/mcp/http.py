@@ -13,14 +13,13 @@ from kalender.app import Gateway
 from kalender.gate.access import Access
 from kalender.mcp.elicitation import Context
 from kalender.mcp.server import Surface, build_server
-from kalender.store import StoreError
 
 LARGEST_REQUEST = 1_000_000
 _ACCESS = "kalender.access"
 
 
 class Endpoint:
-    """An ASGI application. Whoever mounts it checks Host and Origin, and keeps it `running`."""
+    """An ASGI application. Its host checks Host and Origin, answers a `StoreError`, and runs it."""
 
     def __init__(
         self,
@@ -49,14 +48,9 @@ class Endpoint:
 
     def _admit(self, request: Request) -> Access | JSONResponse:
         token = bearer_token(request)
-        try:
-            access = self._accesses.authenticate(token) if token else None
-        except StoreError:
-            down = {"error": "unavailable", "message": "kalender's database cannot be used now."}
-            return JSONResponse(down, 503, {"Retry-After": "5"})
-        # An OAuth client begins with no token at all.
-        if not access and "authorization" in request.headers:
-            log_refusal(request, "token")
+        access = self._accesses.authenticate(token) if token else None
+        if not access:
+            log_refused_token(request, "token")
         return access or self._unauthorized(request, bool(token))
 
     def _unauthorized(self, request: Request, had_token: bool) -> JSONResponse:
@@ -76,6 +70,12 @@ def bearer_token(request: Request) -> str:
 
 def log_refusal(request: Request, credential: str) -> None:
     logs.refused(request.client.host if request.client else "unknown", credential)
+
+
+def log_refused_token(request: Request, credential: str) -> None:
+    """A request with no token at all is no attempt: every OAuth client begins with one."""
+    if "authorization" in request.headers:
+        log_refusal(request, credential)
 
 
 def _caller(ctx: Context) -> Access:

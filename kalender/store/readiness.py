@@ -66,15 +66,15 @@ class Readiness:
         url = self._store.engine.url
         if url.get_backend_name() != "sqlite":
             return
-        folder = Path(str(url.database)).resolve().parent
+        file = Path(str(url.database))
         try:
-            disk = shutil.disk_usage(folder)
+            disk = shutil.disk_usage(file)  # SQLite itself would go on writing to a deleted file.
         except OSError as error:
-            raise StoreError(f"{folder} cannot be used ({error.strerror})") from None
+            raise StoreError(f"{file} cannot be used ({error.strerror})") from None
         may_use_reserve = os.name == "posix" and os.geteuid() == 0
         free = disk.total - disk.used if may_use_reserve else disk.free
         if disk.total and free < _ROOM_BYTES:  # Some file systems tell no size.
-            raise StoreError(f"the disk of {folder} is full ({free // 1024} KB free): make room")
+            raise StoreError(f"the disk of {file} is full ({free // 1024} KB free): make room")
 
     async def _try_writing(self) -> None:
         """Finds what free space does not show: a quota, or the full disk of a database's server."""

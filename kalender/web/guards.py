@@ -23,6 +23,9 @@ LOGIN_POLICY = f"{_POLICY}; script-src 'self'"
 _OAUTH_LOGINS = ("/token", "/revoke")
 """The SDK answers these itself."""
 
+_FOR_ANY_HOST = ("/healthz", "/metrics")
+"""Probes ask for a container's or pod's own address. One tells nothing, the other needs a token."""
+
 _HEADERS = {
     "Content-Security-Policy": _POLICY,
     "Cache-Control": "no-store",
@@ -64,8 +67,7 @@ class Guard:
         await (refusal or self._app)(scope, receive, send_with_headers)
 
     def _refusal(self, headers: Headers, path: str) -> Response | None:
-        # Prometheus asks for a container's or pod's own name, and no page has its token.
-        if not (path == "/metrics" or self._address.has_host(headers.get("host", ""))):
+        if not (path in _FOR_ANY_HOST or self._address.has_host(headers.get("host", ""))):
             hint = "If it should be, set KALENDER_PUBLIC_URL to it. A proxy must keep Host's port."
             return PlainTextResponse(f"This is not kalender's address. {hint}", 421)
         if "origin" in headers and not self._address.has_origin(headers["origin"]):

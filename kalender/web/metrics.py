@@ -14,14 +14,14 @@ from starlette.responses import PlainTextResponse, Response
 
 from kalender.app import Gateway
 from kalender.gate.access_log import BUCKETS
-from kalender.mcp.http import bearer_token, log_refusal
+from kalender.mcp.http import bearer_token, log_refused_token
 from kalender.store.tables.core import accounts
 from kalender.sync import manage
 
 
 async def serve_metrics(gateway: Gateway, token: str, request: Request) -> Response:
-    if not hmac.compare_digest(bearer_token(request).encode("latin-1"), token.strip().encode()):
-        log_refusal(request, "metrics token")
+    if not hmac.compare_digest(bearer_token(request).encode("latin-1"), token.encode()):
+        log_refused_token(request, "metrics token")
         message = "Send KALENDER_METRICS_TOKEN as `Authorization: Bearer TOKEN`."
         return PlainTextResponse(message, 401, {"WWW-Authenticate": "Bearer"})
     collector = _Collector(gateway, await gateway.readiness.is_ready())

@@ -51,7 +51,10 @@ def test_links_lead_to_the_running_server_or_else_to_the_port_of_the_settings(ka
     with kalender.serving() as server:
         assert kalender.json("console")["url"].startswith(f"{server.url}/login")
         assert kalender.json("link", "create", "assistant")["url"].startswith(f"{server.url}/")
+        server.process.kill()  # It leaves its files behind.
+        server.process.wait()
     assert kalender.json("console")["url"].startswith("http://localhost:9100/login")
+    assert [load_settings(home=kalender.home).running_address() for _ in range(2)] == ["", ""]
 
 
 def test_a_terminal_is_asked_for_the_zone_and_shown_the_secrets(kalender, terminal):

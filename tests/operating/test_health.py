@@ -7,7 +7,7 @@ import httpx
 import pytest
 from sqlalchemy import event
 
-from kalender.store import engine, readiness
+from kalender.store import StoreError, engine, readiness
 from kalender.web.app import create_app
 from support.command import Command
 from support.home import open_home
@@ -72,6 +72,25 @@ async def test_a_locked_database(home, status, monkeypatch):
         other.execute("BEGIN EXCLUSIVE")
         assert await status(home) == 503
     assert await status(home) == 200
+
+
+async def test_a_database_file_that_is_gone(home, status):
+    aside = (home.path / "kalender.db").rename(home.path / "aside")
+    assert await status(home) == 503
+    aside.rename(home.path / "kalender.db")
+    assert await status(home) == 200
+
+
+async def test_a_call_that_finds_no_database_is_logged(home, monkeypatch, capsys):
+    def fail(_):
+        raise StoreError("its server is down")
+
+    transport = httpx.ASGITransport(create_app(home.gateway, "http://localhost"))
+    monkeypatch.setattr(home.gateway.store, "read", fail)
+    async with httpx.AsyncClient(transport=transport) as client:
+        answer = await client.post("http://localhost/mcp", headers={"authorization": "Bearer any"})
+    assert (answer.status_code, answer.json()["error"]) == (503, "unavailable")
+    assert "its server is down" in capsys.readouterr().err
 
 
 async def test_a_lost_key(home, status):

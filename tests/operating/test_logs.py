@@ -34,7 +34,7 @@ async def test_a_server_logs_calls_and_refusals_and_no_secret(tmp_path):
         with httpx.Client(base_url=url, trust_env=False) as http:
             odd = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": [MARKER]}}
             http.post("/mcp", json=odd, headers={"authorization": f"Bearer {token}"})
-            http.post("/mcp")
+            assert [http.post("/mcp").status_code, http.get("/metrics").status_code] == [401, 401]
             http.headers.update({"authorization": f"Bearer {MARKER}", "x-forwarded-for": "1.2.3.4"})
             http.post("/mcp/v1")
             http.get("/metrics")
@@ -54,9 +54,9 @@ async def test_a_server_logs_calls_and_refusals_and_no_secret(tmp_path):
         ("assistant", "create_event", "ok"),
         ("assistant", "search_events", "invalid_argument"),
     ]
-    refused = {e["credential"]: e["client"] for e in logged if e["event"] == "login refused"}
-    kinds = ("token", "console password", "console link", "oauth", "feed link", "metrics token")
-    assert refused == dict.fromkeys(kinds, "127.0.0.1")
+    refused = [(e["credential"], e["client"]) for e in logged if e["event"] == "login refused"]
+    kinds = ("token", "metrics token", "console password", "console link", "oauth", "feed link")
+    assert refused == [(kind, "127.0.0.1") for kind in kinds]
     assert any(e.get("logger") == "uvicorn.error" for e in logged)
 
 
@@ -64,6 +64,22 @@ def test_why_a_server_cannot_start_is_json_too(tmp_path):
     for fault in ({"port": "eighty"}, {"database_url": "mysql://"}):
         (entry,) = entries(Command(tmp_path, log_format="json", **fault).fails("serve"))
         assert next(iter(fault)).upper() in entry["reason"]
+
+
+async def test_a_crash_in_the_background_is_logged_and_the_work_goes_on(home, monkeypatch, capsys):
+    rounds, sleep = asyncio.Queue(), asyncio.sleep
+
+    async def crash():
+        rounds.put_nowait(None)
+        raise ValueError(MARKER)
+
+    monkeypatch.setattr(home.gateway.plans, "recover", crash)
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: sleep(0.01 if seconds == 30 else seconds))
+    async with asyncio.timeout(5), home.gateway.tidying():
+        await rounds.get()
+        await rounds.get()
+    text = capsys.readouterr().err
+    assert ("error='ValueError'" in text, MARKER in text) == (True, False)
 
 
 def test_libraries_are_not_quoted(capsys):

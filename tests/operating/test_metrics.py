@@ -29,6 +29,8 @@ async def samples(home):
 
 async def test_only_its_own_token_opens_it(home):
     assert (await scrape(home)).status_code == 404
+    async with open_home(home.path, metrics_token=" ") as server:
+        assert (await scrape(server, "")).status_code == 404
     token = await home.token(await home.assistant())
     async with open_home(home.path, metrics_token=TOKEN) as server:
         assert (await scrape(server, token)).status_code == 401

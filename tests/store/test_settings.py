@@ -63,6 +63,13 @@ def test_utc_is_taken_only_where_it_was_chosen(file, monkeypatch, system, variab
         load_settings().with_system_zone()
 
 
+@pytest.mark.parametrize("host", ["localhost:9000", "http://localhost", "[::1]:9000"])
+def test_a_host_with_a_port_or_scheme_is_refused(file, host):
+    file.write_text(f'host = "{host}"')
+    with pytest.raises(OwnerError, match=r"KALENDER_HOST.*only a name or address"):
+        load_settings()
+
+
 def test_the_port_that_kubernetes_sets_is_passed_over(file, monkeypatch):
     file.write_text('port = 9000\nhost = "[::1]"')
     monkeypatch.setenv("KALENDER_PORT", "tcp://10.0.0.11:8765")

@@ -5,7 +5,7 @@ from kalender.web.app import create_app
 
 PUBLIC = "https://kalender.example"
 PATHS = [
-    *("/", "/login", "/mcp", "/mcp/v1", "/healthz", "/static/base.css", "/nowhere"),
+    *("/", "/login", "/mcp", "/mcp/v1", "/static/base.css", "/nowhere"),
     *("/token", "/register", "/authorize", "/.well-known/oauth-authorization-server"),
 ]
 
@@ -28,6 +28,13 @@ async def test_foreign_hosts_and_origins_are_refused_everywhere(home, visitor):
         assert await statuses(stranger, headers={"origin": origin}) == {403}
     for host in ("Kalender.example", "kalender.example:443", "localhost:1", "[::1]:8765"):
         assert not await statuses(stranger, headers={"host": host, "origin": PUBLIC}) & {403, 421}
+
+
+async def test_a_probe_may_name_a_pod_or_container(stranger):
+    for host in ("10.1.2.3:8765", "kalender:8765", ""):
+        assert (await stranger.get("/healthz", headers={"host": host})).status_code == 200
+    foreign = {"origin": "https://other.example"}
+    assert (await stranger.get("/healthz", headers=foreign)).status_code == 403
 
 
 async def test_a_request_over_a_megabyte_is_refused_everywhere(stranger):
