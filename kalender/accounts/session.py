@@ -27,7 +27,7 @@ from kalender.provider import (
     Window,
 )
 from kalender.settings import Settings
-from kalender.store import Store
+from kalender.store import Store, StoreError
 from kalender.store.lease import lease
 from kalender.store.tables.core import accounts
 
@@ -35,6 +35,7 @@ T = TypeVar("T")
 Guard = Callable[[], None]
 
 _SLOWEST_LISTING_SECONDS = 120
+_SAVING_SECONDS = 50
 _PAUSES = (0.2, 0.6)
 _THROTTLED_PAUSES = (1, 2, 4, 8)
 
@@ -185,14 +186,27 @@ class Session:
                 stored = self._store.vault.unseal(row.credentials)
                 renewed = dict(await refresh(stored))
                 if renewed != stored:
-                    await self._store.write(
-                        update(accounts)
-                        .where(accounts.c.id == row.id, accounts.c.revision == row.revision)
-                        .values(credentials=self._store.vault.seal(renewed))
-                    )
+                    await self._save_credentials(row.revision, renewed)
                 return renewed
 
         return await asyncio.shield(renew())  # A deadline must not lose a rotated token.
+
+    async def _save_credentials(self, revision: str, credentials: Credentials) -> None:
+        """Outlasts a database that is busy for a while, as the service may have ended the old."""
+        saving = (
+            update(accounts)
+            .where(accounts.c.id == self.account.id, accounts.c.revision == revision)
+            .values(credentials=self._store.vault.seal(credentials))
+        )
+        deadline = time.monotonic() + _SAVING_SECONDS
+        while True:
+            try:
+                await self._store.write(saving)
+                return
+            except StoreError:
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(0.5)
 
     def _row(self) -> Any:
         rows = self._store.read(select(accounts).where(accounts.c.id == self.account.id))

@@ -101,6 +101,7 @@ class Grants:
         The next tokens follow from the used one and the secret key, so that every process can
         give them again without storing them.
         """
+        self._store.check_key()  # Another process may have rotated it.
         vault = self._store.vault
         token = f"kal_{vault.secret_digest('next token', used)}"
         refresh = f"{_family(used)}.{vault.secret_digest('next refresh token', used)}"
