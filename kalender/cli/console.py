@@ -1,7 +1,6 @@
 """`kalender console`: the owner's ways into the web console."""
 
 import sys
-from collections.abc import Container
 from urllib.parse import urlsplit
 
 import click
@@ -13,7 +12,7 @@ from kalender.cli.demo import running_demos
 from kalender.cli.output import json_option, note, print_json, say
 from kalender.cli.running import owner_settings, run
 from kalender.errors import OwnerError
-from kalender.settings import ADDRESS_FILE, Settings, load_settings
+from kalender.settings import Settings, load_settings
 from kalender.web import sessions
 
 
@@ -41,7 +40,7 @@ def console(
             print_json({"url": link})
             return
         say(link)
-        needs = "" if (settings.home / ADDRESS_FILE).exists() else ", and needs `kalender serve`"
+        needs = "" if settings.running_address() else ", and needs `kalender serve`"
         note(f"The link works once{needs}. It is for {whose}.")
 
     async def change_password(gateway: Gateway) -> None:
@@ -62,17 +61,11 @@ def _meant_demo(port: int | None, insist: bool) -> tuple[str, Settings] | None:
     demos = [each for each in running_demos().items() if port in (None, urlsplit(each[0]).port)]
     if insist and not demos:
         raise OwnerError("no such demo is running: `kalender serve --demo` starts one")
-    if not demos or (not insist and port is None and _own_server_runs(dict(demos))):
+    if not demos or (not insist and port is None and load_settings().running_address()):
         return None
     if len(demos) > 1:
         raise OwnerError(f"demos run at {' and '.join(sorted(dict(demos)))}: name one with --port")
     return demos[0]
-
-
-def _own_server_runs(demos: Container[str]) -> bool:
-    """A killed server leaves its address behind, and a demo may have taken that port since."""
-    own = load_settings()
-    return (own.home / ADDRESS_FILE).exists() and bool(own.public_url or own.address() not in demos)
 
 
 def _new_password() -> str:

@@ -9,15 +9,12 @@ from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
-from filelock import FileLock, Timeout
-
 from kalender.accounts import setup
 from kalender.actions.owner.accesses import parse_shares
 from kalender.app import Gateway
 from kalender.gate.access import Access
-from kalender.settings import ADDRESS_FILE, NoTimeZone, Settings, load_settings
+from kalender.settings import NoTimeZone, Settings, load_settings
 
-_LOCK_FILE = "demo.lock"
 _KEPT_SETTINGS = ("time_zone", "public_url", "host", "port", "log_level", "log_format")
 _OWNER = "alice@example.com"
 _SHARES = ("demo/work=details,change", "demo/family=title", "demo/health=busy")
@@ -105,7 +102,7 @@ _CALENDARS = {
 @contextmanager
 def throwaway_settings() -> Iterator[Settings]:
     """Those of a temporary home, which `running_demos` finds until the block ends."""
-    with TemporaryDirectory(prefix=_home_prefix()) as home, FileLock(Path(home, _LOCK_FILE)):
+    with TemporaryDirectory(prefix=_home_prefix()) as home:
         yield _settings_of(Path(home))
 
 
@@ -113,25 +110,17 @@ def running_demos() -> dict[str, Settings]:
     """The demos that this user serves in place of the present home, by their address."""
     found, user = {}, os.getuid() if hasattr(os, "getuid") else 0
     for home in Path(gettempdir()).glob(f"{_home_prefix()}*"):
-        with suppress(OSError):  # It has no address, or has just stopped.
-            if home.lstat().st_uid == user and _is_locked(home / _LOCK_FILE):
-                address = (home / ADDRESS_FILE).read_text()
-                found[address] = _settings_of(home)
+        with suppress(OSError):  # It has just stopped.
+            if home.lstat().st_uid == user:
+                settings = _settings_of(home)
+                if address := settings.running_address():
+                    found[address] = settings
     return found
 
 
 def _home_prefix() -> str:
     real = os.fsencode(os.environ.get("KALENDER_HOME", ""))
     return f"kalender-demo-{hashlib.sha256(real).hexdigest()[:8]}-"
-
-
-def _is_locked(file: Path) -> bool:
-    """False for the home that a killed demo has left behind."""
-    try:
-        with FileLock(file, timeout=0):
-            return False
-    except Timeout:
-        return True
 
 
 def _settings_of(home: Path) -> Settings:

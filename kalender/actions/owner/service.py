@@ -14,7 +14,7 @@ from kalender.actions.owner.machine.files import replace_file
 from kalender.actions.owner.machine.leftovers import delete_unused_secrets
 from kalender.actions.owner.machine.managers import Manager
 from kalender.errors import OwnerError
-from kalender.settings import ADDRESS_FILE, Settings, local_address
+from kalender.settings import Settings, local_address
 
 _NAME = "kalender"
 _START_SECONDS = 20
@@ -199,8 +199,8 @@ def _refuse_claimed(manager: Manager, port: int) -> None:
 
 def _is_served(settings: Settings, port: int) -> bool:
     """Whether it is this home's own server that has the port."""
-    file = settings.home / ADDRESS_FILE
-    return file.exists() and bool(settings.public_url or file.read_text().endswith(f":{port}"))
+    address = settings.running_address()
+    return bool(address and (settings.public_url or address.endswith(f":{port}")))
 
 
 def _listens(host: str, port: int) -> bool:
