@@ -7,11 +7,13 @@ commit's time after it: unlike a count of commits, a shallow clone and an archiv
 import sys
 from pathlib import Path
 
-from dunamai import Vcs, Version
+from dunamai import Version
+from packaging.version import parse
 
 ROOT = Path(__file__).resolve().parent
 LAST_RELEASE = "0.1.0"
-"""Stands in where no tag is in sight, as in a shallow clone. Raise it with each tag."""
+"""Stands in where its tag is out of sight, as in a shallow clone. Raise it with each tag."""
+RELEASE_TAG = r"^v(?P<base>\d+\.\d+\.\d+)((?P<stage>a|b|rc)(?P<revision>\d+))?$"
 
 
 def version() -> str:
@@ -19,9 +21,9 @@ def version() -> str:
     if not (commit and commit.timestamp):
         print("kalender: this source names no commit, and neither will --version", file=sys.stderr)
         return f"{LAST_RELEASE}.post0"
-    tagged = commit.base != "0.0.0"
-    release = commit.serialize(format="{base}{stage}{revision}") if tagged else LAST_RELEASE
-    if tagged and not commit.distance:
+    tag = commit.serialize(format="{base}{stage}{revision}")
+    release = max(tag, LAST_RELEASE, key=parse)
+    if tag == release and not commit.distance:
         return release
     # The count orders commits of the same second, as a rebase makes them.
     return f"{release}.post{commit.timestamp:%Y%m%d%H%M%S}+{commit.distance}.g{commit.commit}"
@@ -34,6 +36,6 @@ def _commit() -> Version | None:
     if not (archived or (ROOT / ".git").exists()):
         return None
     try:
-        return Version.from_vcs(Vcs.Git, path=ROOT, commit_length=7, ignore_untracked=True)
+        return Version.from_git(RELEASE_TAG, path=ROOT, commit_length=7, ignore_untracked=True)
     except RuntimeError:  # git is missing, or refuses the repository.
         return None
