@@ -5,6 +5,7 @@ asks no index for them, and a pyproject.toml from which the host's uv installs w
 """
 
 import json
+import re
 import sys
 import tempfile
 import zipfile
@@ -37,7 +38,9 @@ def build(target: Path) -> None:
             (wheel,) = builder.build(directory=scratch, versions=["standard"])
             with zipfile.ZipFile(wheel) as files:
                 for name in files.namelist():
-                    bundle.writestr(f"server/{name}", files.read(name))
+                    # With no version in its name, a newer bundle's metadata replaces it.
+                    place = re.sub(r"-[^/]+(?=\.dist-info/)", "", name)
+                    bundle.writestr(f"server/{place}", files.read(name))
 
 
 def project_file(builders: list[WheelBuilder], version: Version) -> str:

@@ -26,8 +26,8 @@ from kalender.store.lease import LeaseTaken, lease
 _ACCESS = "claude-desktop"
 _FIRST_PAGE = f"/setup?access={_ACCESS}"
 _LOOPBACK = "127.0.0.1"
-_PORT = 8764
-"""Not that of `kalender serve`, which has to start while Claude Desktop runs."""
+_PORTS = range(8764, 8754, -1)
+"""Few enough to try by hand, and not that of `kalender serve`, which has to start beside it."""
 _PORT_FILE = "desktop.port"
 _ZONE_VARIABLE = "KALENDER_BUNDLE_TIME_ZONE"
 
@@ -79,8 +79,8 @@ async def _own_access(gateway: Gateway) -> Access:
 
 def _require_set_up(gateway: Gateway, access: Access) -> None:
     """Refuse a call, with the place where the owner does what is left to do."""
-    where = _console_address(gateway.settings) + _FIRST_PAGE
     if not access.shares:
+        where = _console_address(gateway.settings) + _FIRST_PAGE
         lack = "No calendar is shared with you yet"
         step = f"open {where} in a browser on this computer, and add or share one there"
     elif _zone_is_mistyped():
@@ -120,16 +120,11 @@ async def _sync_once_zone_is_known(gateway: Gateway) -> None:
     await run_syncs(gateway)
 
 
-def _console_port(settings: Settings) -> int:
+def _console_address(settings: Settings) -> str:
     """Where the console is or last was, whichever copy served it."""
     with suppress(OSError, ValueError):
-        if 0 < (port := int((settings.home / _PORT_FILE).read_text())) < 65536:
-            return port
-    return _PORT
-
-
-def _console_address(settings: Settings) -> str:
-    return local_address(_LOOPBACK, _console_port(settings))
+        return local_address(_LOOPBACK, int((settings.home / _PORT_FILE).read_text()))
+    return local_address(_LOOPBACK, _PORTS[0])
 
 
 async def _offer_console(gateway: Gateway, access: Access) -> None:
@@ -152,7 +147,7 @@ async def _offer_console(gateway: Gateway, access: Access) -> None:
 async def _serve_console(gateway: Gateway, access: Access) -> None:
     file = gateway.settings.home / _PORT_FILE
     first_use = not (file.exists() or access.shares)
-    with _listen(_console_port(gateway.settings)) as listener:
+    with _listen() as listener:
         address = local_address(*listener.getsockname())
         file.write_text(str(listener.getsockname()[1]))
         for module in ("uvicorn", "kalender.web.app"):  # Meanwhile, the client is answered.
@@ -170,6 +165,7 @@ async def _serve_console(gateway: Gateway, access: Access) -> None:
             log_config=None,
             access_log=False,  # Addresses hold login codes.
             server_header=False,
+            proxy_headers=False,  # Or a client could choose the address that it is known by.
             timeout_graceful_shutdown=2,
         )
         server = uvicorn.Server(config)
@@ -183,11 +179,12 @@ async def _serve_console(gateway: Gateway, access: Access) -> None:
             await serving
 
 
-def _listen(last_port: int) -> socket.socket:
-    """On the same port again if it is free, since a browser's login belongs to its port."""
-    try:
-        listener = socket.create_server((_LOOPBACK, last_port))
-    except OSError:
+def _listen() -> socket.socket:
+    for port in _PORTS:
+        with suppress(OSError):
+            listener = socket.create_server((_LOOPBACK, port))
+            break
+    else:
         listener = socket.create_server((_LOOPBACK, 0))
     # Connections inherit this. Without it, each answer's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

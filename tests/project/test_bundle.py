@@ -6,12 +6,12 @@ import os
 import re
 import runpy
 import shutil
-import subprocess
 import sys
 from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import httpx
 import pytest
 from mcp import Client, StdioServerParameters, stdio_client
 from packaging.version import Version
@@ -19,9 +19,12 @@ from playwright.async_api import async_playwright, expect
 
 from kalender.cli import desktop
 from kalender.errors import Refusal
+from kalender.web import sessions
+from kalender.web.console import browser_login
 from support.dav import NOON, ics
 from support.home import Assistant
-from support.programs import listening, missing, wait_until
+from support.installing import lend_bytecode, run
+from support.programs import free_port, listening, missing, wait_until
 
 ROOT = Path(__file__).parents[2]
 MCPB = ROOT / ".cache/mcpb/node_modules/@anthropic-ai/mcpb/dist"
@@ -36,12 +39,6 @@ console.log(JSON.stringify(await getMcpConfigForManifest(given)));
 """
 
 
-def run(*command):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 @pytest.fixture
 def extension(tmp_path):
     if not (NODE and MCPB.exists()):
@@ -50,6 +47,10 @@ def extension(tmp_path):
     run(sys.executable, ROOT / "bundle/build.py", file)
     run(NODE, MCPB / "cli/cli.js", "unpack", file, folder)
     run(NODE, MCPB / "cli/cli.js", "validate", folder / "manifest.json")
+    assert "://" not in (folder / "pyproject.toml").read_text()
+    # A build of Claude Desktop is reported to fail silently on larger files.
+    assert max(file.stat().st_size for file in folder.rglob("*")) < 100_000
+    assert not list(folder.glob("server/*-*.dist-info"))  # An older bundle's would stay.
     return folder
 
 
@@ -74,6 +75,8 @@ def server(extension, tmp_path):
         "UV_PYTHON": os.path.realpath(sys.executable),
         "UV_CACHE_DIR": run(programs / "uv", "cache", "dir").strip(),
     }
+    run(programs / "uv", "sync", "--directory", extension, env=variables)  # As when it installs.
+    lend_bytecode(extension / ".venv")
     return StdioServerParameters(**config | {"env": variables | config["env"], "cwd": "/"})
 
 
@@ -127,9 +130,6 @@ async def started(server, log, *modes):
 
 
 async def test_from_first_use_to_a_first_agenda(extension, server, page, tmp_path, radicale):
-    assert "://" not in (extension / "pyproject.toml").read_text()
-    # A build of Claude Desktop is reported to fail silently on larger files.
-    assert max(file.stat().st_size for file in extension.rglob("*")) < 100_000
     alice = radicale.user()
     alice.calendar().put("a.ics", ics("Dentist"))
     opened, log = tmp_path / "opened", tmp_path / "log"
@@ -181,7 +181,7 @@ async def test_from_first_use_to_a_first_agenda(extension, server, page, tmp_pat
             await press("Open the console")
             await expect(page).to_have_url(re.compile("/accesses$"))
             await expect(page.locator("main")).to_contain_text("claude-desktop")
-    assert "key=" not in log.read_text()
+    assert not re.search("key=|ticket=", log.read_text())
     assert "Traceback" not in log.read_text()
     assert "0." in run(extension / ".venv/bin/python", "-I", "-m", "kalender", "--version")
 
@@ -197,6 +197,59 @@ async def test_nothing_is_answered_in_a_zone_that_the_owner_did_not_mean(home, m
     desktop._settings()
     with pytest.raises(Refusal, match="correct it in Claude Desktop's Settings"):
         desktop._require_set_up(home.gateway, access)
+
+
+def test_a_taken_port_gives_way_to_the_next_only_while_it_is_taken(monkeypatch):
+    first, second = free_port(), free_port()
+    monkeypatch.setattr(desktop, "_PORTS", [first, second])
+    with desktop._listen() as one, desktop._listen() as two, desktop._listen() as three:
+        assert [one.getsockname()[1], two.getsockname()[1]] == [first, second]
+        assert three.getsockname()[1] not in (first, second)
+    with desktop._listen() as again:
+        assert again.getsockname()[1] == first
+
+
+@pytest.fixture
+async def console(home, monkeypatch):
+    """A client of the bundle's console. Its `opened` has what a browser was started with."""
+    opened, port = [], free_port()
+    monkeypatch.setattr(browser_login, "_open", opened.append)
+    monkeypatch.setattr(desktop, "_PORTS", [port])
+    access = await desktop._own_access(home.gateway)
+    serving = asyncio.create_task(desktop._serve_console(home.gateway, access))
+    await asyncio.to_thread(wait_until, lambda: opened)
+    async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client:
+        client.opened = opened
+        yield client
+    serving.cancel()
+    await asyncio.wait([serving])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells whose a connection is")
+async def test_another_user_gains_nothing_from_the_browsers_command_line(console, monkeypatch):
+    (address,) = console.opened
+    ticket = address.partition("ticket=")[2]
+    assert (await console.post("/login", data={"key": ticket})).status_code == 403
+    with monkeypatch.context() as other:
+        other.setattr(os, "geteuid", lambda: os.getuid() + 1)
+        assert (await console.get(address)).status_code == 403
+        assert (await console.post("/login/browser")).status_code == 403
+    assert console.opened == [address]
+    forwarded = {"X-Forwarded-For": "192.0.2.1:1"}  # Not believed.
+    assert "key=" in (await console.get(address, headers=forwarded)).headers["location"]
+    assert (await console.get(address)).headers["location"] == "/login"
+
+
+async def test_the_button_is_not_for_other_pages_nor_a_way_around_a_password(console, home):
+    for origin in ("https://example.test", "http://127.0.0.1:1", "null"):
+        assert (await console.post("/login/browser", headers={"Origin": origin})).status_code == 403
+    assert len(console.opened) == 1
+    answer = await console.post("/login/browser", follow_redirects=True)
+    assert "No browser opened" in answer.text
+    assert not re.search("key=|ticket=", answer.text + str(answer.url))
+    await sessions.set_password(home.gateway, "a long enough password")
+    assert "/login/browser" not in (await console.get("/login")).text
+    assert (await console.post("/login/browser")).status_code == 403
 
 
 def test_the_manifests_version_is_semantic():

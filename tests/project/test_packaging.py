@@ -10,7 +10,7 @@ import sys
 import tarfile
 import tomllib
 import zipfile
-from contextlib import nullcontext
+from contextlib import asynccontextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
 
@@ -20,7 +20,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from support.dav import NOON, ics
-from support.home import Assistant
+from support.home import Assistant, open_home
+from support.installing import lend_bytecode, run
 from support.programs import missing
 
 ROOT = Path(__file__).parents[2]
@@ -29,7 +30,13 @@ PLUGINS = [f"kalender-{name}" for name in ("caldav", "google", "icloud", "micros
 EXAMPLE = "examples/kalender-birthdays"
 PINS = ["--constraint", ROOT / "constraints.txt"]
 DAYS = {"from_": str(NOON.date() - timedelta(1)), "to": str(NOON.date() + timedelta(1))}
+HOUR = {"start": NOON.isoformat(), "end": (NOON + timedelta(hours=1)).isoformat()}
 EXHAUSTIVE = os.environ.get("KALENDER_TEST_EXHAUSTIVE")
+GIT_CONFIG = [
+    *("-c", "user.name=test", "-c", "user.email=test@example.test"),
+    *("-c", "commit.gpgSign=false", "-c", "tag.gpgSign=false"),
+    *("-c", f"safe.directory={ROOT}"),  # The checkout may be another user's.
+]
 HINT = """
 import sys
 from kalender.accounts import plugins
@@ -40,12 +47,6 @@ except plugins.PluginError as error:
 """
 
 
-def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 def uv(*arguments, **options):
     return run(sys.executable, "-m", "uv", *arguments, **options)
 
@@ -53,9 +54,7 @@ def uv(*arguments, **options):
 def git(folder, *arguments, **options):
     if not shutil.which("git"):
         missing("git")
-    config = ("user.name=test", "user.email=test@example.test", "commit.gpgSign=false")
-    flags = [part for each in (*config, "tag.gpgSign=false") for part in ("-c", each)]
-    return run("git", "-C", folder, *flags, *arguments, **options).strip()
+    return run("git", "-C", folder, *GIT_CONFIG, *arguments, **options).strip()
 
 
 def commit(folder, at=None):
@@ -71,6 +70,10 @@ def documented(start):
     return re.search(rf"(?m)^{re.escape(start)}.*", manual)[0]
 
 
+async def titles(assistant):
+    return sorted(e["title"] for e in (await assistant.get_availability(**DAYS))["events"])
+
+
 class Installation:
     """An environment in `folder`, with a home and a shell of its own."""
 
@@ -84,6 +87,7 @@ class Installation:
 
     def install(self, *requirements):
         uv("pip", "install", "--python", self.python, *PINS, *requirements)
+        lend_bytecode(self.python.parents[1])
 
     def shell(self, line, **more):
         programs = [self.python.parent, Path(sys.executable).parent, os.environ["PATH"]]
@@ -98,7 +102,7 @@ class Installation:
             "PIPX_MAN_DIR": str(self.folder / "man"),
             "PIPX_COMPLETION_DIR": str(self.folder / "completion"),
         }
-        return run("bash", "-ec", line, cwd=self.folder, env=os.environ | own | more)
+        run("bash", "-ec", line, cwd=self.folder, env=os.environ | own | more)
 
     def hint(self, provider):
         return run(self.python, "-c", HINT, provider, cwd=self.folder)
@@ -117,21 +121,17 @@ class Installation:
         listed = json.loads(self.kalender("providers", "--json"))
         return {each["name"] for each in listed if "flags" in each}
 
-    def assistant(self, name, *shares):
-        self.kalender("access", "create", name, *(f"--share={share}" for share in shares))
+    @asynccontextmanager
+    async def assistant(self, name):
+        """Connected for the whole block, as each start of the server takes a second."""
         server = StdioServerParameters(
             command=str(self.program),
             args=["serve", "--stdio", "--access", name],
             env=self.variables,
             cwd=self.folder,
         )
-        return Assistant(name, lambda: Client(server))
-
-    async def books_and_reads(self, account):
-        times = {"start": NOON.isoformat(), "end": (NOON + timedelta(hours=1)).isoformat()}
-        assistant = self.assistant(account, f"{account}=title,create")
-        await assistant.create_event(title="Booked", **times)
-        return sorted(e["title"] for e in (await assistant.get_availability(**DAYS))["events"])
+        async with Client(server) as client:
+            yield Assistant(name, lambda: nullcontext(client))
 
     def add_caldav(self, radicale):
         alice = radicale.user()
@@ -142,7 +142,11 @@ class Installation:
 @pytest.fixture
 def source(tmp_path):
     """A repository without tags that has this checkout's files, uncommitted changes included."""
-    left_out = shutil.ignore_patterns(".*", "__pycache__", "node_modules", "dist", "build")
+    junk = shutil.ignore_patterns(".*", "__pycache__", "node_modules", "dist", "build")
+
+    def left_out(parent, names):
+        return junk(parent, names) | ({"tests", "benchmarks"} if Path(parent) == ROOT else set())
+
     folder = Path(shutil.copytree(ROOT, tmp_path / "source", ignore=left_out))
     git(folder, "init", "--initial-branch=main")
     commit(folder)
@@ -156,8 +160,8 @@ async def test_the_wheels_work_alone_with_plugins_and_with_a_third_party_provide
         uv("build", "--no-build-isolation", "--out-dir", dist, source / project)
     wheels = {wheel.name.split("-")[0].replace("_", "-"): wheel for wheel in dist.glob("*.whl")}
     assert sorted(wheels) == sorted([*PLUGINS, "kalender-mcp"])
+    assert {wheel.name.split("-")[1] for wheel in wheels.values()} == {str(version_of(source))}
     for name, wheel in wheels.items():
-        assert wheel.name.split("-")[1] == str(version_of(source))
         package = name.removesuffix("-mcp").replace("-", "_")
         (folder,) = (
             (source / package,) if name == "kalender-mcp" else source.glob(f"*/{name}/{package}")
@@ -181,9 +185,13 @@ async def test_the_wheels_work_alone_with_plugins_and_with_a_third_party_provide
     assert installed.providers() == {"local", "feed"}
     assert "install kalender-caldav from the same source" in installed.hint("caldav")
     installed.kalender("account", "add", "local", "mine")
-    assert await installed.books_and_reads("mine") == ["Booked"]
+    installed.kalender("access", "create", "claude", "--share=mine=title,create")
+    async with installed.assistant("claude") as assistant:
+        await assistant.create_event(title="Booked", **HOUR)
+        assert await titles(assistant) == ["Booked"]
 
-    installed.install(*wheels.values(), source / EXAMPLE, "pytest")
+    uv("build", "--no-build-isolation", "--wheel", "--out-dir", dist, source / EXAMPLE)
+    installed.install(*dist.glob("*.whl"), "pytest")
     others = {"caldav", "google", "icloud", "microsoft", "birthdays"}
     assert installed.providers() == {"local", "feed", *others}
 
@@ -192,40 +200,40 @@ async def test_the_wheels_work_alone_with_plugins_and_with_a_third_party_provide
     card = f"BEGIN:VCARD\nVERSION:4.0\nFN:Alice\nBDAY:--{NOON:%m%d}\nEND:VCARD\n"
     (contract / "alice.vcf").write_text(card)
     installed.kalender("account", "add", "birthdays", "people", f"path={contract}")
-    for level, title in ("title", "Birthday: Alice"), ("busy", None):
-        answer = await installed.assistant(level, f"people={level}").get_availability(**DAYS)
-        assert [(e.get("title"), e["blocks_time"]) for e in answer["events"]] == [(title, False)]
+    async with open_home(tmp_path / "home") as home, installed.assistant("claude") as assistant:
+        for level, title in ("title", "Birthday: Alice"), ("busy", None):
+            await home.reshare(assistant, f"people={level}")
+            events = (await assistant.get_availability(**DAYS))["events"]
+            assert [(e.get("title"), e["blocks_time"]) for e in events] == [(title, False)]
 
 
 async def test_pip_upgrades_the_first_release_and_its_home_is_whole(source, tmp_path, radicale):
-    if subprocess.call(["git", "-C", ROOT, "cat-file", "-e", RELEASE]):
+    if subprocess.call(["git", "-C", ROOT, *GIT_CONFIG, "cat-file", "-e", RELEASE]):
         missing(f"the commit {RELEASE}")
     present = git(source, "rev-parse", "HEAD")
-    git(source, "fetch", ROOT, git(ROOT, "rev-parse", RELEASE))
-    git(source, "reset", "--hard", "FETCH_HEAD")
+    git(source, "rm", "-r", ".")
+    archive(ROOT, source, RELEASE)
+    commit(source)
     installed = Installation(tmp_path)
     # For speed, uv brings what kalender needs, and pip builds with that.
-    needs = ["-r", source / "pyproject.toml", "-r", ROOT / "pyproject.toml", "defusedxml"]
+    needs = ["-r", source / "pyproject.toml", "-r", ROOT / "pyproject.toml", "defusedxml", "caldav"]
     installed.install("pip", "hatchling", "dunamai", *needs)
     quick = {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_COMPILE": "0"}
     icloud = ' "git+$URL#subdirectory=plugins/kalender-icloud"'
     installed.shell(documented('pip install "git+') + icloud, **quick)
     assert installed.kalender("--version") == "kalender, version 0.1.0\n"
     installed.add_caldav(radicale)
-    assistant = installed.assistant("claude", "dav=title,create")
-    times = {"start": NOON.isoformat(), "end": (NOON + timedelta(hours=1)).isoformat()}
-    booked = await assistant.create_event(title="Booked", **times)
+    installed.kalender("access", "create", "claude", "--share=dav=title,create")
+    async with installed.assistant("claude") as assistant:
+        booked = await assistant.create_event(title="Booked", **HOUR)
 
     git(source, "reset", "--hard", present)
     installed.shell(documented('pip install --upgrade "git+'), **quick)
     assert installed.kalender("--version") == f"kalender, version {version_of(source)}\n"
-    async with assistant.connect() as client:
-        connected = Assistant("claude", lambda: nullcontext(client))
-        for titles in (["Booked", "Theirs"], ["Theirs"]):
-            events = (await connected.get_availability(**DAYS))["events"]
-            assert sorted(event["title"] for event in events) == titles
-            if "Booked" in titles:
-                await connected.undo_change(change_id=booked["change_id"])
+    async with installed.assistant("claude") as assistant:
+        assert await titles(assistant) == ["Booked", "Theirs"]
+        await assistant.undo_change(change_id=booked["change_id"])
+        assert await titles(assistant) == ["Theirs"]
 
     left_behind = installed.hint("icloud")
     assert "icloud is at 0.1.0 and kalender at 0.1.0.post" in left_behind
@@ -253,6 +261,7 @@ def test_a_pasted_hint_adds_what_is_missing_and_keeps_the_rest(source, tmp_path,
     install, upgrade = INSTALLERS[environment]
     installed = Installation(tmp_path, environment)
     installed.shell(install)
+    lend_bytecode(tmp_path / environment)
     installed.paste(installed.hint("icloud"))
     assert installed.hint("icloud") == ""
     driver = "from kalender.installation import driver_hint; print(driver_hint())"
@@ -281,8 +290,8 @@ def repository(tmp_path):
     return folder
 
 
-def archive(repository, target):
-    git(repository, "archive", "--output", f"{target}.zip", "HEAD")
+def archive(repository, target, revision="HEAD"):
+    git(repository, "archive", "--output", f"{target}.zip", revision)
     shutil.unpack_archive(f"{target}.zip", target)
     return target
 
@@ -298,6 +307,16 @@ def test_the_version_rises_with_each_commit_and_tag(repository):
         commit(repository)
         versions += [Version(tag), version_of(repository)]
     assert versions == sorted(set(versions))
+
+
+def test_other_tags_and_those_before_the_last_release_do_not_count(repository, tmp_path):
+    commit(repository)
+    untagged = version_of(repository).public
+    for tag in ("nightly", "v2-old", "v1", "v2026.01.05-backup", "v0.0.1"):
+        git(repository, "tag", tag)
+        assert version_of(repository).public == untagged
+        assert version_of(archive(repository, tmp_path / tag)).public == untagged
+        git(repository, "tag", "--delete", tag)
 
 
 def test_a_shallow_clone_and_an_archive_know_their_commit(repository, tmp_path):
