@@ -194,6 +194,8 @@ class Writer:
         if untouched:
             raise refusal
         message = f"the event is neither as it was nor as it should be ({refusal})"
+        if isinstance(write, Create):
+            message = f"the first try may have made the event, and the next was refused ({refusal})"
         raise Unconfirmed(message, final=True) from refusal
 
     async def _landed(self, write: Write) -> Written | None:
