@@ -21,7 +21,7 @@ from packaging.version import Version
 
 from support.dav import NOON, ics
 from support.home import Assistant, open_home
-from support.installing import lend_bytecode, run
+from support.installing import PACKAGES, lend_bytecode, run
 from support.programs import missing
 
 ROOT = Path(__file__).parents[2]
@@ -262,13 +262,16 @@ def test_a_pasted_hint_adds_what_is_missing_and_keeps_the_rest(source, tmp_path,
     installed = Installation(tmp_path, environment)
     installed.shell(install)
     lend_bytecode(tmp_path / environment)
-    installed.paste(installed.hint("icloud"))
+    # The first builds had tools of their own. The later ones save time with ours.
+    our_tools = {"UV_NO_BUILD_ISOLATION": "1", "PYTHONPATH": str(PACKAGES)}
+    quick = our_tools if environment.startswith("uv") else {}
+    installed.paste(installed.hint("icloud"), **quick)
     assert installed.hint("icloud") == ""
     driver = "from kalender.installation import driver_hint; print(driver_hint())"
-    installed.paste(run(installed.python, "-c", driver, cwd=tmp_path))
+    installed.paste(run(installed.python, "-c", driver, cwd=tmp_path), **quick)
     if upgrade:
         commit(source)
-        installed.shell(upgrade)
+        installed.shell(upgrade, **quick)
     packages = installed.packages()
     assert {"kalender-birthdays", "six", "psycopg-binary"} <= packages.keys()
     for name in ("kalender-mcp", "kalender-caldav", "kalender-icloud"):
