@@ -22,11 +22,16 @@ from kalender.provider import Certainty, ProviderError, Suggestion, mail_domain
 _LOOK_UP_SECONDS = 15
 _LONGEST = 4096
 _WRAPPING = "<>\"'`“”„‘’«» \t\r\n\N{NO-BREAK SPACE}"
+_LINK = re.compile(r"[a-zA-Z][\w+-]+://")
+_BETWEEN_WORDS = re.compile(r"[\s<>()\[\],;]+")
 _HOST = re.compile(r"([\w-]+(\.[\w-]+)+|localhost|[\w-]+(?=:\d)|\[[\da-fA-F:]+\])(:\d+)?([/?].*)?")
 
 
 def tidy_address(pasted: str) -> str:
-    """A bare mail address, a link with its scheme, an absolute path, or else the text itself."""
+    """A bare mail address, a link with its scheme, an absolute path, or else the text itself.
+
+    Words around an address, such as its owner's name, are left out.
+    """
     if len(pasted) > _LONGEST:
         raise OwnerError(f"an address has at most {_LONGEST:,} characters")
     text = pasted.strip(_WRAPPING)
@@ -39,17 +44,48 @@ def tidy_address(pasted: str) -> str:
         with suppress(OSError, RuntimeError, ValueError):
             if (path := Path(spelling).expanduser()).exists():
                 return str(path.absolute())
-    text = "".join(c for c in text if unicodedata.category(c) != "Cf").strip(_WRAPPING)
-    if re.match(r"[a-zA-Z][\w+-]+://", text):
-        return text
-    mail = text.rpartition("<")[2]
-    if mail.lower().startswith("mailto:"):
-        mail = unquote(mail[7:].partition("?")[0])
-    if mail_domain(mail := mail.strip(_WRAPPING + ".,;")):
+    text = _visible(text)
+    if link := _LINK.search(text):
+        return _link(text[link.start() :], in_a_sentence=link.start() > 0)
+    if mail := mail_address_in(text):
         return mail
     if re.fullmatch(r"([/\\~.]|[a-zA-Z]:[/\\]).*|[^./]*(/.*)?\.ics", text, re.IGNORECASE):
         raise OwnerError(f"there is no file or folder {text}")
     return f"https://{text}" if _HOST.fullmatch(text) else text
+
+
+def mail_address_in(text: str) -> str:
+    """The one mail address among the words of `text`, or an empty string."""
+    words = map(_without_mailto, _BETWEEN_WORDS.split(_visible(text)))
+    mails = {word.lower(): word for word in words if mail_domain(word)}
+    if len(mails) > 1:
+        raise OwnerError("give one address at a time")
+    return next(iter(mails.values()), "")
+
+
+def _visible(text: str) -> str:
+    return "".join(c for c in text if unicodedata.category(c) != "Cf").strip(_WRAPPING)
+
+
+def _link(text: str, *, in_a_sentence: bool) -> str:
+    """The link that `text` begins with. One that stands alone may have spaces."""
+    if in_a_sentence:
+        text = text.split()[0].rstrip(_WRAPPING + ".,;)]")
+    try:
+        _ = urlsplit(text).port
+    except ValueError:
+        # What looks like its host and port may be a login, so none of it is repeated.
+        raise OwnerError(
+            "that link is malformed. If it holds a password with /, ? or #, leave the login out"
+        ) from None
+    return re.sub(r"(?i)(?<=\.ics)[.,;]$", "", text)
+
+
+def _without_mailto(word: str) -> str:
+    word = word.strip(_WRAPPING)
+    if word.lower().startswith("mailto:"):
+        word = unquote(word[7:].partition("?")[0])
+    return word.strip(_WRAPPING + ".")
 
 
 async def claim(accounts: Accounts, name: str, text: str, *, look_up: bool) -> Suggestion | None:

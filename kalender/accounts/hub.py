@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 from kalender.accounts import plugins
 from kalender.accounts.cache import ReadCache
 from kalender.accounts.directory import Directory
+from kalender.accounts.events import whole_characters
 from kalender.accounts.reading import LiveCalendar, Reading
 from kalender.accounts.records import Account, KnownCalendar
 from kalender.accounts.session import Session, TimedOut, guarded
@@ -58,6 +60,12 @@ class Accounts:
         cache = await self._cache(account, first_time=first_time)
         cache.invalidate(login_too=True)
         return await cache.calendars()
+
+    async def adopt(self, account: Account, listed: Sequence[Calendar]) -> None:
+        """Open a new account, and register the calendars that a trial of its login listed."""
+        await self._cache(account, first_time=True)
+        storable = [replace(each, name=whole_characters(each.name)) for each in listed]
+        await self.directory.register(account, storable)
 
     async def create_calendar(self, account: Account, name: str, key: str) -> Calendar:
         """Make a calendar at the service, and register it. `key` makes a retry safe."""

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -120,8 +120,12 @@ async def add(
     settings: BaseModel,
     credentials: Credentials,
     addresses: frozenset[str] = frozenset(),
+    listed: Sequence[Calendar] | None = None,
 ) -> Account:
-    """Store an account and register its calendars. If they cannot be listed, nothing is kept."""
+    """Store an account and register its calendars. If they cannot be listed, nothing is kept.
+
+    With those that `try_login` has `listed`, the service is not waited for again.
+    """
     account = Account(new_id(), check_name(accounts, name), provider, addresses, new_id())
     values = _columns(accounts.store, account, settings, credentials)
     try:
@@ -131,7 +135,10 @@ async def add(
     except IntegrityError:
         raise _taken(name) from None
     try:
-        await accounts.refresh(account, first_time=True)
+        if listed is None:
+            await accounts.refresh(account, first_time=True)
+        else:
+            await accounts.adopt(account, listed)
     except BaseException:
         await remove(accounts, account)
         raise

@@ -26,7 +26,7 @@ from kalender.cli.login import log_in
 from kalender.cli.output import counted, json_option, note, print_json, progress, say, table
 from kalender.cli.running import with_gateway
 from kalender.errors import OwnerError
-from kalender.provider import LoginMethod, ProviderError
+from kalender.provider import LoginMethod, ProviderError, mail_domain
 
 _pairs_argument = click.argument("pairs", nargs=-1, metavar="[KEY=VALUE]...")
 login_option = click.option(
@@ -155,9 +155,16 @@ async def remove(
 async def _with_found(provider: Provider, given: dict[str, str]) -> dict[str, str]:
     """The given keys and those that the provider finds from them, which are shown before use."""
     typed = {key: value for key, value in given.items() if value}
+    mail = ""
+    if "url" in discovery.missing_keys(provider, typed):
+        mail = discovery.mail_address_in(typed.get("username", ""))
+    if mail:
+        typed["username"] = given["username"] = mail
     with progress("Looking for the server"):
         found = await discovery.suggest_settings(provider, typed)
     if found is None:
+        if mail:
+            note(f"{mail_domain(mail)} does not say where its calendars are.")
         return given
     new = {key: value for key, value in found.settings.items() if key not in typed}
     pairs = " ".join(f"{key}={value}" for key, value in new.items())

@@ -11,7 +11,8 @@ from datetime import timedelta
 
 import click
 
-from kalender.accounts.discovery import host_of, is_secret
+from kalender.accounts import plugins
+from kalender.accounts.discovery import host_of, is_secret, tidy_address
 from kalender.accounts.hub import Accounts
 from kalender.actions.owner.accesses import format_share
 from kalender.actions.owner.setup import (
@@ -34,7 +35,7 @@ from kalender.actions.read import read
 from kalender.app import Gateway
 from kalender.cli.account import account_json, login_option, note_hints
 from kalender.cli.agenda import agenda
-from kalender.cli.asking import answer, handling
+from kalender.cli.asking import answer, at_terminal, handling
 from kalender.cli.keys import parse_pairs
 from kalender.cli.login import log_in
 from kalender.cli.output import counted, json_option, note, print_json, progress, say
@@ -66,12 +67,14 @@ def setup(
     async def set_up(gateway: Gateway) -> None:
         tried = await _log_in(gateway.accounts, address, given, method)
         choice, recipients = _ask_to_share(tried, offer(gateway, tried))
-        with _uninterrupted():
+        with _uninterrupted(), progress("Saving"):
             outcome = await finish(gateway, tried, choice, recipients)
         if as_json:
             print_json(await _described(gateway, outcome))
             return
         _report(outcome, recipients)
+        if not tried.calendars and tried.draft.provider.info.creates_calendars:
+            say(f"To make a calendar: `kalender calendar create {outcome.account.name} NAME`.")
         await note_hints(gateway.accounts, outcome.account)
         if tried.calendars:
             viewers.append(outcome.accesses[0].name if outcome.accesses else None)
@@ -87,6 +90,7 @@ async def _log_in(
 ) -> Tried:
     """Ask until a login works."""
     username = given.get("username", "")
+    address = address or answer("Your mail address, or a calendar's link or path")
     draft = await _find(accounts, address, given, Clues(username if mail_domain(username) else ""))
     while True:
         draft = _complete(draft)
@@ -101,41 +105,58 @@ async def _log_in(
         if refused and _keys(draft, secret=True) and _keys(draft, secret=False):
             draft = _forget(draft, _keys(draft, secret=True))
         else:
-            draft = await _correct(accounts, draft, given)
+            draft = await _correct(accounts, draft)
 
 
-async def _find(accounts: Accounts, address: str, given: Mapping[str, str], clues: Clues) -> Draft:
+async def _find(accounts: Accounts, typed: str, given: Mapping[str, str], clues: Clues) -> Draft:
     """Ask until a provider is found."""
-    question = "Your mail address, or a calendar's link or path"
     while True:
-        typed, address = address or answer(question), ""
-        question = "Address, link or provider"
         try:
             with progress("Looking for its provider"):
                 found = await find(accounts, typed, clues)
         except (ProviderError, OwnerError) as error:
             note("", str(error), "")
             clues = error.clues if isinstance(error, NotRecognised) else clues
-            continue
-        if draft := _agreed(found.with_values(given)):
-            break
-        clues = Clues(found.mail)
+        else:
+            named = found.destination in (host_of(tidy_address(typed)), host_of(clues.link))
+            if draft := _agreed(found.with_values(given), named):
+                break
+            clues = Clues(found.mail)
+        typed = _other_address()
     note("", f"Provider: {draft.service}")
     if draft.missing and draft.guide:
         note("", *_numbered(draft.guide))
     return draft
 
 
-def _agreed(draft: Draft) -> Draft | None:
-    """The draft, unless its question gets a no. A username that is still wanted is the yes."""
+def _other_address() -> str:
+    """A pipe goes on with its username or password, which must not be looked up as an address."""
+    typed = answer("Address, link or provider")
+    if at_terminal() or "://" in typed or typed.strip().lower() in plugins.names():
+        return typed
+    raise OwnerError(
+        "nothing was changed. Piped in, this answer must be a whole link (https://…) or a "
+        "provider's name"
+    )
+
+
+def _agreed(draft: Draft, named: bool) -> Draft | None:
+    """The draft, unless its question gets a no.
+
+    A username that is still wanted is the yes, and so is a password if the owner `named` its host.
+    """
     if not draft.question:
         return draft
-    key = next((key for key in _keys(draft, secret=False) if key in draft.missing), None)
+    secrets = _keys(draft, secret=True) if named else []
+    key = next((k for k in (*_keys(draft, secret=False), *secrets) if k in draft.missing), None)
     note("", draft.question)
-    typed = answer(f"If so, give the {key}. Enter means no" if key else "[y/N]", "no").strip()
-    if typed.lower() in _YES:
+    if key in secrets:
+        note(_logging_in(draft))
+    question = f"If so, give the {key}. Enter means no" if key else "[y/N]"
+    typed = answer(question, "no", secret=key in secrets)
+    if (word := typed.strip().lower()) in _YES:
         return draft
-    return draft.with_values({key: typed}) if key and typed.lower() not in ("", *_NO) else None
+    return draft.with_values({key: typed}) if key and word not in ("", *_NO) else None
 
 
 def _complete(draft: Draft) -> Draft:
@@ -147,8 +168,7 @@ def _complete(draft: Draft) -> Draft:
         if key in public or not public or draft.provider.info.login_methods:
             draft = draft.with_values({key: answer(label, secret=is_secret(fields[key]))})
             continue
-        logins = (str(v) for k, v in draft.shown.items() if k in public and not host_of(v))
-        note("", f"Logging in to {draft.destination} as {', '.join(logins)}. Enter changes that.")
+        note("", f"{_logging_in(draft)} If that is wrong, press Enter.")
         if typed := answer(label, "", secret=True):
             draft = draft.with_values({key: typed})
         else:
@@ -156,19 +176,25 @@ def _complete(draft: Draft) -> Draft:
     return draft
 
 
-async def _correct(accounts: Accounts, draft: Draft, given: Mapping[str, str]) -> Draft:
-    """After a failure that is no wrong password."""
-    keys = ", ".join(draft.provider.info.settings.model_fields)
+def _logging_in(draft: Draft) -> str:
+    public = _keys(draft, secret=False)
+    logins = (str(v) for k, v in draft.shown.items() if k in public and not host_of(v))
+    return f"Logging in to {draft.destination} as {', '.join(logins)}."
+
+
+async def _correct(accounts: Accounts, draft: Draft) -> Draft:
+    """After a failure that is no wrong password. Another address gets none of the settings."""
+    fields = draft.provider.info.settings.model_fields
+    keys = ", ".join(key for key, field in fields.items() if not is_secret(field))
     note("", f"Give another address, or KEY=VALUE to change a setting ({keys}).")
-    if _PAIR.match(typed := answer("Enter tries again", "")):
+    if _PAIR.match(typed := answer("Enter tries again, and Ctrl-C leaves", "")):
         key, _, value = typed.partition("=")
         changed = {key.strip().lower().replace("-", "_"): value}
-        unknown = draft.values.keys() - draft.provider.info.settings.model_fields.keys()
-        mended = _forget(draft, list(unknown)).with_values(changed)
+        mended = _forget(draft, list(draft.values.keys() - fields.keys())).with_values(changed)
         if mended.destination == draft.destination or draft.provider.info.login_methods:
             return mended
         return _forget(mended, _keys(draft, secret=True)).with_values(changed)
-    return await _find(accounts, typed, given, Clues(draft.mail)) if typed.strip() else draft
+    return await _find(accounts, typed, {}, Clues(draft.mail)) if typed.strip() else draft
 
 
 def _edit(draft: Draft, keys: Sequence[str]) -> Draft:
@@ -200,7 +226,7 @@ def _numbered(steps: Sequence[str]) -> Iterator[str]:
 
 
 def _ask_to_share(tried: Tried, offered: Offer) -> tuple[str, Sequence[Recipient]]:
-    names = ", ".join(calendar.name for calendar in tried.calendars)
+    names = ", ".join(sorted(calendar.name for calendar in tried.calendars))
     note("", f"Found {counted(len(tried.calendars), 'calendar')}{f': {names}' if names else ''}.")
     if offered.mends:
         note(f"This is the account {offered.mends.name}: it gets this login, and keeps its shares.")
@@ -209,7 +235,7 @@ def _ask_to_share(tried: Tried, offered: Offer) -> tuple[str, Sequence[Recipient
     note("", "Share with:")
     for each in offered.recipients:
         note(f"  {each.name:15} {each.how}")
-    note("", *(f"  {choice:15} {meaning}" for choice, meaning in CHOICES.items()), "")
+    note("", "Showing:", *(f"  {choice:15} {meaning}" for choice, meaning in CHOICES.items()), "")
     note("Assistants see the calendars' names. Private events show only as busy.")
     by_name = {each.name.lower(): each for each in offered.recipients}
     if len(by_name) > 1:
@@ -239,7 +265,8 @@ def _report(outcome: Outcome, recipients: Sequence[Recipient]) -> None:
     account = outcome.account.name
     say("", f"The account {account} is {'logged in anew' if outcome.mended else 'added'}.")
     for access in outcome.accesses:
-        say(f"{access.name} has {', '.join(map(format_share, access.shares.values()))}.")
+        own = (s for s in access.shares.values() if s.calendar.account.id == outcome.account.id)
+        say(f"{access.name} has {', '.join(map(format_share, own))}.")
     for line in (*outcome.said, *outcome.problems):
         say(line)
     if outcome.accesses:

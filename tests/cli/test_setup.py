@@ -12,7 +12,7 @@ from kalender.accounts import plugins
 from kalender.accounts.discovery import tidy_address
 from kalender.errors import OwnerError
 from support.dav import ics
-from support.proxy import status
+from support.proxy import hang, status
 
 pytestmark = pytest.mark.usefixtures("dns", "machine")
 
@@ -65,19 +65,19 @@ def logins(front):
     return [request for request in front.seen() if "authorization" in request.headers]
 
 
-def test_a_server_on_a_machine_without_a_zone_takes_five_answers(
-    kalender, terminal, xandikos, cursor, noon, monkeypatch
+def test_a_plain_http_server_that_nothing_announces_takes_five_answers_with_the_zone(
+    kalender, terminal, dns, radicale, alice, cursor, monkeypatch
 ):
-    user = xandikos.user()
-    user.calendar("work").put("one.ics", ics("Review", start=noon))
+    dns.add("nas.example.test", "A", "127.0.0.1")
+    host = radicale.url.replace("http://127.0.0.1", "nas.example.test")
     del kalender.variables["KALENDER_TIME_ZONE"]
     monkeypatch.setenv("TZ", "Etc/Nowhere")
     with terminal("setup") as tty:
         for question, typed in (
             ("time zone", "berlin"),
-            ("mail address", f" <{xandikos.url}/> "),
-            ("name to log in with", user.name),
-            ("app password: ", user.password),
+            ("mail address", alice.address),
+            ("link or provider", f" <http://{host}/> "),
+            ("give the password. Enter means no: ", alice.password),
             ("[busy]", "title"),
         ):
             tty.expect(question)
@@ -85,29 +85,30 @@ def test_a_server_on_a_machine_without_a_zone_takes_five_answers(
         tty.expect("as cursor sees")
         tty.expect("Review")
         assert tty.process.wait(30) == 0
-    assert f"Logging in to {xandikos.url[7:]} as {user.name}" in tty.shown
+    warned = tty.shown.partition("give the password")[0]
+    assert "plain http" in warned
+    assert f"Logging in to {host} as {alice.address}" in warned
     assert str(cursor) in tty.shown.partition("[busy]")[0]
-    assert user.password not in tty.shown
+    assert alice.password not in tty.shown
     assert json.loads(cursor.read_text())["mcpServers"]["kalender"]["args"][-1] == "cursor"
 
 
-@pytest.mark.parametrize("ending", ["ctrl-c", "hang-up"])
-def test_a_wrong_password_is_asked_again_and_leaving_stores_nothing(
-    kalender, terminal, dns, radicale, alice, cursor, ending
+def test_a_wrong_password_is_asked_again_and_enter_changes_the_login(
+    kalender, dns, radicale, alice
 ):
     front = announce(dns, radicale, "dav.example.test")
-    with terminal("setup", f"Alice <{alice.address}>") as tty:
-        tty.expect(f"Logging in to dav.example.test as {alice.address}")
-        assert not logins(front)
-        for question, typed in (
-            ("password: ", "wrong"),
-            ("password: ", ""),
-            ("dav.example.test", ""),
-            ("name to log in with", alice.name),
-            ("password: ", alice.password),
-        ):
-            tty.expect(question)
-            tty.type(f"{typed}\n")
+    said = kalender.fails("setup", f"Alice <{alice.address}>")
+    assert f"Logging in to dav.example.test as {alice.address}" in said
+    assert not logins(front)
+    said = kalender(
+        "setup", alice.address, **piped("wrong", "", "", alice.name, alice.password, "")
+    )
+    assert f"Logging in to dav.example.test as {alice.name}." in said.partition("refused")[2]
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "hang-up"])
+def test_leaving_at_the_last_question_stores_nothing(kalender, terminal, file, cursor, ending):
+    with terminal("setup", str(file)) as tty:
         tty.expect("[busy]")
         if ending == "ctrl-c":
             tty.type("\x03")
@@ -119,6 +120,7 @@ def test_a_wrong_password_is_asked_again_and_leaving_stores_nothing(
 
 def test_a_server_in_another_domain_gets_no_password_without_a_yes(kalender, dns, radicale, alice):
     front = announce(dns, radicale, "dav.hoster.test")
+    kalender.fails("setup", alice.address, **piped(alice.password, ""))
     assert "dav.hoster.test" in kalender.fails("setup", alice.address, **piped(""))
     adding = ["account", "add", "caldav", "home", f"username={alice.address}", "password=secret"]
     assert "url=https://dav.hoster.test" in kalender.fails(*adding)
@@ -133,11 +135,47 @@ def test_a_domain_that_announces_nothing_leads_to_a_question(kalender, dns, radi
     dns.host("cloud.example.test", radicale.url)
     alice.name = alice.address
     radicale.register(alice)
-    answers = piped(alice.address, "cloud.example.test", alice.password, "no")
+    answers = piped(alice.address, "https://cloud.example.test", alice.password, "no")
     said = kalender("setup", **answers)
     assert "example.test does not say where" in said
     assert f"Logging in to cloud.example.test as {alice.address}" in said
     assert (len(accounts(kalender)), shares(kalender)) == (1, {})
+
+
+def test_a_pipe_whose_address_fails_has_its_login_taken_for_no_address(
+    kalender, dns, radicale, alice
+):
+    front = announce(dns, radicale, "dav.example.test")
+    kalender.fails("setup", **piped("https://down.test", alice.address, alice.password, ""))
+    said = kalender.fails("setup", **piped("alice@silent.test", "s3cret.word", ""))
+    assert "must be a whole link" in said
+    assert "s3cret" not in said + str(dns.asked)
+    assert not logins(front)
+
+
+def test_a_password_among_the_arguments_goes_to_no_later_address(kalender, dns, radicale, alice):
+    front = announce(dns, radicale, "dav.example.test")
+    keys = ("url=https://down.test", "username=alice", "password=secret")
+    said = kalender.fails("setup", "caldav", *keys, **piped(alice.address))
+    assert "Logging in to dav.example.test" in said
+    assert not logins(front)
+
+
+def test_the_last_answer_is_saved_without_the_server(kalender, terminal, dns, radicale, alice):
+    """A wait between the account and its shares would be a time in which a kill does harm."""
+    front = dns.host("dav.example.test", radicale.url)
+    with terminal("setup", f"https://{alice.name}:{alice.password}@dav.example.test") as tty:
+        tty.expect("[busy]")
+        front.use(hang)
+        tty.type("\n")
+        tty.expect("is added")
+    assert shares(kalender) == {"assistant": ["caldav/health=busy", "caldav/work=busy"]}
+
+
+def test_an_account_without_calendars_is_told_how_to_make_one(kalender, radicale):
+    user = radicale.user()
+    said = kalender("setup", **piped(radicale.url, user.name, user.password))
+    assert "`kalender calendar create caldav NAME`" in said
 
 
 def test_a_self_signed_server_is_reached_by_a_setting(kalender, dns, radicale, alice):
@@ -155,10 +193,11 @@ def test_an_address_whose_plugin_is_missing_says_how_to_get_it(kalender, monkeyp
 
 
 def test_account_add_finds_the_server_of_a_mail_address(kalender, dns, radicale, alice):
-    announce(dns, radicale, "dav.example.test")
     alice.name = alice.address
     radicale.register(alice)
-    keys = [f"username={alice.address}", f"password={alice.password}"]
+    keys = [f"username=Alice <{alice.address}>", f"password={alice.password}"]
+    assert "does not say where" in kalender.fails("account", "add", "caldav", "home", *keys)
+    announce(dns, radicale, "dav.example.test")
     assert "url=https://dav.example.test" in kalender("account", "add", "caldav", "home", *keys)
     assert kalender.json("calendar", "create", "home", " Trips  2031 ")["name"] == "Trips 2031"
     assert "has that name already" in kalender.fails("calendar", "create", "home", "trips 2031")
@@ -192,7 +231,10 @@ def test_a_second_run_mends_the_account_and_widens_nothing(kalender, radicale, a
     assert kalender.json("setup", **piped(link, alice.name, "changed", "create"))["mended"]
     assert "Everything works" in kalender("doctor")
 
-    other = kalender.json("setup", file, **piped("create"))["account"]
+    kalender("access", "mask", "cursor", "--word", "Training")
+    third = kalender.json("setup", file, **piped("create"))
+    assert [event.get("title") for event in third["agenda"]["events"]] == [None, None]
+    other = third["account"]
     assert accounts(kalender) == sorted([name, other["name"]])
     assert shares(kalender) == {
         "colleague": [f"{name}/work=busy"],
@@ -229,9 +271,10 @@ def test_an_access_with_a_link_for_people_gets_nothing(kalender, folders, file):
 
 def test_without_answers_nothing_is_stored(kalender, file):
     assert "pipe the answers in" in kalender.fails("setup")
-    said = kalender.fails("setup", **piped("what?", "/no/such.ics", file))
-    assert "no mail address, link or path" in said
+    assert "no mail address, link or path" in kalender.fails("setup", "what?")
+    said = kalender.fails("setup", **piped("/no/such.ics", file.as_uri()))
     assert "no file or folder /no/such.ics" in said
+    assert "[busy]" in said
     assert accounts(kalender) == []
 
 
@@ -271,6 +314,12 @@ def test_google_is_walked_through_and_mended_without_registering_again(kalender,
         (" Alice B. <alice@example.org>, ", "alice@example.org"),
         ("mailto:alice%40example.org?subject=Hi", "alice@example.org"),
         ("\u200b“alice@example.org”.", "alice@example.org"),
+        ("Alice Smith alice@example.org", "alice@example.org"),
+        ("alice@example.org (Smith, Alice)", "alice@example.org"),
+        ("alice@example.org [mailto:alice@example.org]", "alice@example.org"),
+        ("Club: https://example.org/a.ics, see you", "https://example.org/a.ics"),
+        ("[Club](https://example.org/a?b=c)", "https://example.org/a?b=c"),
+        ("https://example.org/my club.ics.", "https://example.org/my club.ics"),
         ("<webcal://example.org/a.ics>", "webcal://example.org/a.ics"),
         ("example.org/dav/alice@example.org/", "https://example.org/dav/alice@example.org/"),
         ("example.org/a.ics", "https://example.org/a.ics"),
@@ -280,6 +329,16 @@ def test_google_is_walked_through_and_mended_without_registering_again(kalender,
 )
 def test_an_address_as_people_paste_it(pasted, meant):
     assert tidy_address(pasted) == meant
+
+
+@pytest.mark.parametrize(
+    ("pasted", "cause"),
+    [("a@example.org, b@example.org", "one address"), ("https://a:s3#cret@example.org", "login")],
+)
+def test_an_ambiguous_address_is_refused_and_not_repeated(pasted, cause):
+    with pytest.raises(OwnerError, match=cause) as caught:
+        tidy_address(pasted)
+    assert "s3" not in str(caught.value)
 
 
 def test_a_path_as_people_paste_it(file, monkeypatch):

@@ -121,6 +121,13 @@ async def test_an_address_that_says_nothing_and_a_server_elsewhere(owner, dns, r
     assert "logged in anew since" in stale.text
 
 
+async def test_a_link_that_fails_is_shown_again_without_its_password(owner):
+    for login in ("alice:s3cret", "alice:s3/cret"):
+        page = await owner.submit("/setup", {"address": f"https://{login}@down.test/dav"})
+        assert 'value="https://alice@down.test/dav"' in page.text
+        assert "cret" not in page.text
+
+
 async def test_microsoft_is_walked_through(home, owner):
     with microsoft_standin.running() as microsoft:
         login = await led_to(owner, "/setup", {"address": "someone@outlook.com"})

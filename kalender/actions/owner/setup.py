@@ -186,13 +186,16 @@ async def find(accounts: Accounts, pasted: str, clues: Clues) -> Draft:
     if problem:
         message = problem
     elif clues.link:
-        message = f"{host_of(text)} does not answer as a calendar service. Check the link, or "
-        message += f"name its provider: {names}."
+        message = f"{host_of(text)} does not answer as a calendar service. Check the link. If it "
+        message += f"is right, name its provider to learn what is wrong: {names}. A server that "
+        message += "you log in to is caldav, and a link to subscribe to is feed."
     elif text and text == clues.mail:
-        message = f"{mail_domain(text)} does not say where its calendars are. Give your calendar "
-        message += f"server's address or a calendar's link, or name the provider: {names}."
+        message = f"{mail_domain(text)} does not say where its calendars are. Give the web address "
+        message += "at which you open your calendar, or a calendar's link, or name the provider: "
+        message += f"{names}."
     else:
-        message = f"That is no mail address, link or path, nor one of the providers {names}."
+        message = "That is no mail address, link or path. Give one such as you@example.org or "
+        message += f"https://cloud.example.org, or name the provider: {names}."
     unsure = all(claim.certainty < Certainty.KNOWN for claim in claims.values())
     is_address = text and text in (clues.mail, clues.link)
     if unsure and is_address and (absent := plugins.missing_for(text)):
@@ -310,7 +313,9 @@ async def _store(accounts: Accounts, tried: Tried) -> Outcome:
     if old := _same_account(accounts, tried):
         return Outcome(await setup.renew(accounts, old, *login, old.addresses | addresses), True)
     name = _free_name(accounts, draft)
-    added = await setup.add(accounts, name, draft.provider.info.name, *login, addresses)
+    added = await setup.add(
+        accounts, name, draft.provider.info.name, *login, addresses, tried.calendars
+    )
     return Outcome(added, False)
 
 

@@ -1,6 +1,7 @@
 """Setting up, a page for each step: the address, the login, what to share, and the first week."""
 
 import asyncio
+import re
 from dataclasses import replace
 from zoneinfo import available_timezones
 
@@ -23,6 +24,8 @@ from kalender.web.console.week import read_week
 _KEPT_SECONDS = 2 * 3600
 """Registering an app at a service takes its time."""
 
+_PASSWORD_IN_LINK = re.compile(r"(://[^/:@]*):(?!\d+/)\S*@")
+
 
 async def show(request: ConsoleRequest) -> Response:
     """The first step. A mail address that did not lead to a provider stays as the username."""
@@ -37,7 +40,9 @@ async def show(request: ConsoleRequest) -> Response:
 
 
 async def begin(request: ConsoleRequest) -> Response:
-    gateway = request.gateway
+    gateway, typed = request.gateway, request.value("address")
+    # After an error the page shows the address again.
+    request.form = FormData({**request.form, "address": _PASSWORD_IN_LINK.sub(r"\1@", typed)})
     if _needs_zone(request):
         if not request.value("time_zone").strip():
             raise OwnerError("give your time zone too")
@@ -45,7 +50,7 @@ async def begin(request: ConsoleRequest) -> Response:
         save_time_zone(gateway.settings.home, zone)
         gateway.use_time_zone(zone)
         await gateway.accounts.reopen()
-    typed, chosen, clues = request.value("address"), request.value("provider"), _clues(request)
+    chosen, clues = request.value("provider"), _clues(request)
     try:
         if chosen and typed.strip():
             clues = setup.Clues.of(tidy_address(typed), clues.mail)

@@ -63,6 +63,8 @@ async def for_link(text: str, look_up: bool) -> Suggestion | None:
     if look_up:
         async with await _client(None) as http:
             certainty, url = await _try_link(http, url)
+    if url.host != typed.host:  # The link's password was meant for the link's host.
+        given.pop("password", None)
     return _at(certainty, url, given) if certainty else None
 
 
@@ -134,7 +136,8 @@ async def _by_service_record(http: httpx.AsyncClient, address: str, tls: bool) -
     if known := next((k for k in KNOWN_HOSTS if httpx.URL(k.url).host == url.host), None):
         found = replace(found, service=known.name, guide=known.guide)
     # A host of the domain vouches for where it redirects only by its certificate.
-    vouched = is_within(target.host if tls else url.host, domain)
+    host = (target if tls else url).raw_host.decode()
+    vouched = is_within(host, httpx.URL(host=domain).raw_host.decode())
     return found if vouched else _named_by_dns(found, domain)
 
 

@@ -134,3 +134,16 @@ async def test_a_link_gives_its_login_and_no_probe_carries_it(dns, radicale):
 def test_the_library_is_not_imported_with_the_plugin():
     code = "import sys, kalender_caldav; sys.exit(bool({'caldav', 'dns'} & sys.modules.keys()))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+async def test_a_domain_with_umlauts_vouches_for_its_own_host(dns):
+    dns.add("_caldavs._tcp.xn--mller-kva.test", "SRV", "0 1 443 dav.xn--mller-kva.test.")
+    found = await recognise("alice@müller.test", True)
+    assert (found.host, found.question) == ("dav.xn--mller-kva.test", "")
+
+
+async def test_a_links_password_follows_no_redirect_to_another_host(dns, radicale):
+    dns.host("dav.other.test", radicale.url)
+    dns.host("example.test", radicale.url).use(status(301, location="https://dav.other.test/"))
+    found = await recognise("https://alice:secret@example.test/", True)
+    assert found.settings == {"url": "https://dav.other.test/", "username": "alice"}
