@@ -133,6 +133,6 @@ class ClientFile:
 
     def _left_alone(self, why: str) -> OwnerError:
         return OwnerError(
-            f"{self.path} is left alone: {why}. Without --write, `kalender connect` prints the "
-            "entry to add by hand"
+            f"{self.path} is left alone: {why}. `kalender connect CLIENT --access NAME` "
+            "prints the entry to add by hand"
         )
