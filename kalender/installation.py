@@ -54,7 +54,8 @@ class Source:
     def has_plugins(self) -> bool:
         if self.is_folder:
             return Path(self.place, "plugins").is_dir()
-        return not self.place.endswith(".whl")
+        # uv takes no folder from within an archive on the disk.
+        return not (self.place.endswith(".whl") or self.place.startswith("file:"))
 
     def plugin(self, name: str) -> "Source":
         return replace(self, subdirectory=f"plugins/{name}")

@@ -19,6 +19,7 @@ from mcp import Client, StdioServerParameters
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from kalender.installation import Source, plugin_hint
 from support.dav import NOON, ics
 from support.home import Assistant, open_home
 from support.installing import PACKAGES, lend_bytecode, run
@@ -276,6 +277,11 @@ def test_a_pasted_hint_adds_what_is_missing_and_keeps_the_rest(source, tmp_path,
     assert {"kalender-birthdays", "six", "psycopg-binary"} <= packages.keys()
     for name in ("kalender-mcp", "kalender-caldav", "kalender-icloud"):
         assert packages[name] == str(version_of(source))
+
+
+def test_an_archive_on_the_disk_gets_no_command_that_would_fail(monkeypatch):
+    monkeypatch.setattr(Source, "of", lambda _: Source("file:///downloads/kalender.tar.gz"))
+    assert "from the same source" in plugin_hint(["kalender-caldav"])
 
 
 def version_of(folder):
