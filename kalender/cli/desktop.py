@@ -15,6 +15,7 @@ from importlib import import_module
 from kalender import logs
 from kalender.accounts.tasks import Tasks
 from kalender.app import Gateway
+from kalender.cli.listening import http_server, listen
 from kalender.cli.running import run
 from kalender.cli.serve_stdio import run_syncs
 from kalender.errors import OwnerError, Refusal
@@ -152,23 +153,13 @@ async def _serve_console(gateway: Gateway, access: Access) -> None:
         file.write_text(str(listener.getsockname()[1]))
         for module in ("uvicorn", "kalender.web.app"):  # Meanwhile, the client is answered.
             await asyncio.to_thread(import_module, module)
-        import uvicorn
-
         from kalender.web.app import create_app
         from kalender.web.console.browser_login import Browser
 
         app = create_app(gateway, address)
         browser = Browser(gateway, address)
         browser.offer_in(app)
-        config = uvicorn.Config(
-            app,
-            log_config=None,
-            access_log=False,  # Addresses hold login codes.
-            server_header=False,
-            proxy_headers=False,  # Or a client could choose the address that it is known by.
-            timeout_graceful_shutdown=2,
-        )
-        server = uvicorn.Server(config)
+        server = http_server(app, seconds_to_stop=2)
         serving = asyncio.create_task(server.serve([listener]))
         try:
             if first_use:
@@ -182,10 +173,5 @@ async def _serve_console(gateway: Gateway, access: Access) -> None:
 def _listen() -> socket.socket:
     for port in _PORTS:
         with suppress(OSError):
-            listener = socket.create_server((_LOOPBACK, port))
-            break
-    else:
-        listener = socket.create_server((_LOOPBACK, 0))
-    # Connections inherit this. Without it, each answer's body waits 40 ms behind its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+            return listen((_LOOPBACK, port))
+    return listen((_LOOPBACK, 0))

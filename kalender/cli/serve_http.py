@@ -1,6 +1,5 @@
 """Serving over HTTP, and what a first start sets up."""
 
-import asyncio
 import errno
 import ipaddress
 import json
@@ -8,22 +7,18 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-
-import uvicorn
-from filelock import FileLock
 
 from kalender.accounts import setup
 from kalender.actions.owner.accesses import format_share, parse_shares
 from kalender.app import Gateway
 from kalender.cli.asking import handling
 from kalender.cli.demo import fill_demo
+from kalender.cli.listening import http_server, listen
 from kalender.cli.output import say
 from kalender.errors import OwnerError
 from kalender.gate.access import Access
-from kalender.settings import ADDRESS_FILE, ADDRESS_LOCK, Settings, local_address
+from kalender.settings import Settings, local_address
+from kalender.settings.address import announcing
 from kalender.store.lease import lease
 from kalender.sync.scheduler import running
 from kalender.web.app import create_app
@@ -38,15 +33,7 @@ async def serve_http(
     with _listen(settings, host, settings.port if port is None else port) as listener:
         listening = local_address(*listener.getsockname()[:2])
         address = settings.address() if settings.public_url else listening
-        config = uvicorn.Config(
-            create_app(gateway, address, demo=demo),
-            log_config=None,
-            access_log=False,  # Addresses hold login codes.
-            server_header=False,
-            proxy_headers=False,  # `Guard` knows whom to believe.
-            timeout_graceful_shutdown=10,
-        )
-        server = uvicorn.Server(config)
+        server = http_server(create_app(gateway, address, demo=demo), seconds_to_stop=10)
 
         def stop(*_: object) -> None:
             server.should_exit = True
@@ -56,43 +43,11 @@ async def serve_http(
         with (
             handling(signal.SIGINT, stop),
             handling(signal.SIGTERM, stop),
-            _announced(settings.home, address),
+            announcing(settings.home, address),
         ):
             await _greet(gateway, listening, address, demo, as_json)
             async with gateway.tidying(), running(gateway.accounts):
                 await server.serve([listener])
-
-
-@contextmanager
-def _announced(home: Path, address: str) -> Iterator[None]:
-    """Keep the address where other processes look for it, so that their links lead here.
-
-    Of several servers the first counts, and once that has gone another takes its place.
-    """
-    file, lock = home / ADDRESS_FILE, FileLock(home / ADDRESS_LOCK, timeout=0, mode=0o600)
-
-    def announce() -> None:
-        with suppress(OSError):  # Another server has the lock, or the disk is full.
-            if not lock.is_locked:
-                lock.acquire()
-            if not (file.exists() and file.read_bytes() == address.encode()):
-                file.write_text(address)
-
-    async def keep_announcing() -> None:
-        while True:
-            await asyncio.sleep(2)
-            announce()
-
-    announce()
-    task = asyncio.create_task(keep_announcing())
-    try:
-        yield
-    finally:
-        task.cancel()
-        if lock.is_locked:
-            with suppress(OSError):
-                file.unlink()
-            lock.release()
 
 
 def _listen(settings: Settings, host: str, port: int) -> socket.socket:
@@ -109,7 +64,7 @@ def _listen(settings: Settings, host: str, port: int) -> socket.socket:
             "an HTTPS proxy or tunnel, and set KALENDER_PUBLIC_URL to that address"
         )
     try:
-        listener = socket.create_server(place, family=family, backlog=2048)
+        return listen(place, family)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise OwnerError(
@@ -120,9 +75,6 @@ def _listen(settings: Settings, host: str, port: int) -> socket.socket:
             f"cannot listen on {host} port {port} ({os.strerror(error.errno or 0)}): choose "
             "another --host or --port"
         ) from None
-    # Connections inherit this. Without it, each answer's body waits 40 ms behind its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 async def _first_start(gateway: Gateway) -> Access | None:

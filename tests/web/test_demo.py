@@ -5,7 +5,7 @@ import tempfile
 
 import httpx
 
-from kalender.settings import ADDRESS_FILE
+from kalender.settings.address import ADDRESS_FILE
 from support.command import Command
 
 PASSWORD = "a long enough password"

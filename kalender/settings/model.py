@@ -2,15 +2,11 @@
 
 import os
 import re
-import shutil
-import tempfile
 import tomllib
-from contextlib import suppress
-from datetime import datetime
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 import platformdirs
 from pydantic import (
@@ -34,21 +30,16 @@ from pydantic_settings import (
 
 from kalender import logs
 from kalender.errors import OwnerError
+from kalender.settings.address import announced_address, local_address
+from kalender.settings.files import FILE_NAME, read_secret
+from kalender.settings.time_zone import system_zone
 
-FILE_NAME = "settings.toml"
 SHORTEST_KEY = 16
-ADDRESS_FILE = "server.url"
-"""In the home while `kalender serve` runs, with the address at which it is reached."""
-ADDRESS_LOCK = "server.lock"
-"""Held by the server whose address that is, since a killed one leaves its files behind."""
 SECRETS = ("database_url", "secret_key", "metrics_token", "backup_passphrase", "feedback_url")
 """The settings that `NAME_file` reads from a file."""
 _LOOPBACK = "127.0.0.1"
-_LARGEST_SECRET = 65_536
-_ZONE_LINE = re.compile(r"""(?im)^[ \t]*["']?(kalender_)?time_zone["']?[ \t]*=.*\n?""")
 _RETIRED = {"refresh_grace"}
 """Settings of earlier releases, which a file may still have."""
-_UTC_NAMES = {"UTC", "UCT", "Universal", "Zulu", "GMT", "GMT0", "Greenwich"}
 
 
 class NoTimeZone(OwnerError):
@@ -175,17 +166,13 @@ class Settings(BaseSettings):
 
     def running_address(self) -> str:
         """The address of a `kalender serve` that runs on this home, or else empty."""
-        with suppress(OSError, ValueError):
-            address = (self.home / ADDRESS_FILE).read_text().strip()
-            if not _is_abandoned(self.home / ADDRESS_LOCK):
-                return address
-        return ""
+        return announced_address(self.home)
 
     def with_system_zone(self) -> "Settings":
         """These settings, with the system's zone unless they name one. Raises `NoTimeZone`."""
         if "time_zone" in self.model_fields_set:
             return self
-        if zone := _system_zone():
+        if zone := system_zone():
             return self.model_copy(update={"time_zone": zone})
         raise NoTimeZone(
             "this machine does not say which time zone you live in: set KALENDER_TIME_ZONE (or "
@@ -211,95 +198,5 @@ def load_settings(**given: Any) -> Settings:
         ) from None
 
 
-def local_address(host: str, port: int) -> str:
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def read_secret(path: Path, what: str) -> str:
-    """A file's text without a byte-order mark or final line breaks. An error begins with `what`."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            secret = file.read(_LARGEST_SECRET + 1)
-    except OSError as error:
-        raise OwnerError(f"{what}: {path} cannot be read ({error.strerror})") from None
-    except UnicodeError:
-        secret = "\0"
-    if "\0" in secret:
-        raise OwnerError(f"{what}: {path} is not text in UTF-8: save it as that")
-    if len(secret) > _LARGEST_SECRET:
-        raise OwnerError(f"{what}: {path} is over 64 KB, so it is not just a secret")
-    if not secret.strip():
-        raise OwnerError(f"{what}: {path} is empty")
-    end = secret.find("\n", len(secret.rstrip()))  # Spaces before it may be part of a password.
-    return secret if end < 0 else secret[:end]
-
-
-def save_time_zone(home: Path, zone: ZoneInfo) -> None:
-    """Put the zone into the settings file, whole or not at all, and keep the rest of that.
-
-    It goes on the first line, which is outside every table and after nothing unfinished.
-    """
-    file = (home / FILE_NAME).resolve()
-    try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        old = file.read_bytes().decode("utf-8-sig") if file.exists() else ""
-        end = "\r\n" if "\r\n" in old else "\n"
-        new = f'time_zone = "{zone.key}"{end}{_ZONE_LINE.sub("", old, count=1)}'
-        tomllib.loads(new)
-        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-            draft = Path(folder) / FILE_NAME
-            draft.touch(0o600)
-            with draft.open("wb") as opened:
-                opened.write(new.encode())
-                opened.flush()
-                os.fsync(opened.fileno())
-            if old:
-                shutil.copymode(file, draft)
-            draft.replace(file)
-    except (OSError, ValueError) as error:
-        raise OwnerError(
-            f"the time zone cannot be saved in {file} ({error}): set KALENDER_TIME_ZONE"
-        ) from None
-
-
-def parse_time_zone(typed: str) -> ZoneInfo:
-    """The zone with that name or city, in any case. Raises `OwnerError`."""
-    wanted, names = "_".join(typed.lower().split()), available_timezones() - {"localtime"}
-    found = [name for name in names if name.lower() == wanted]
-    found = found or sorted(name for name in names if name.lower().endswith(f"/{wanted}"))
-    # Several zones of one city, such as Europe/Istanbul and Asia/Istanbul, are mostly the same.
-    if len({datetime(2030, 1, 1, tzinfo=ZoneInfo(name)).utcoffset() for name in found}) != 1:
-        raise OwnerError(
-            f"{typed.strip()} is no time zone's name. Give the region and its largest city, such "
-            "as Europe/Berlin, or UTC"
-        )
-    return ZoneInfo(found[-1])
-
-
-def _is_abandoned(lock: Path) -> bool:
-    """Whether the file is there and no process holds it."""
-    from filelock import FileLock, Timeout  # Slow to import, and only links need it.
-
-    if not lock.exists():
-        return False
-    try:
-        with FileLock(lock, timeout=0, preserve_lock_file=True):
-            return True
-    except Timeout:
-        return False
-
-
 def _expanded(path: str) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  # pathlib's raises for an unknown user.
-
-
-def _system_zone() -> ZoneInfo | None:
-    """UTC counts only if TZ says so: containers and servers come set to it, wherever they serve."""
-    import tzlocal
-
-    try:
-        name = tzlocal.get_localzone_name() or "UTC"
-        unset = name.removeprefix("Etc/") in _UTC_NAMES and name not in os.environ.get("TZ", "")
-        return None if unset else ZoneInfo(name)
-    except (LookupError, ValueError):
-        return None
