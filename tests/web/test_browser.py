@@ -254,7 +254,7 @@ async def test_a_second_click_and_back_give_the_first_result(home, site, tab, ne
         await expect(tab.get_by_role("heading", name="You have answered")).to_be_visible()
 
 
-async def test_a_stale_page_and_a_reload_do_no_more_than_was_meant(home, page, calendars):
+async def test_a_stale_page_and_a_reload_do_no_more_than_was_meant(home, site, page, calendars):
     accesses, assistant = home.gateway.accesses, await home.assistant("me=details,change")
     access = accesses.named(assistant.name)
     await page.goto(f"{page.url}accesses/{access.id}")
@@ -283,6 +283,16 @@ async def test_a_stale_page_and_a_reload_do_no_more_than_was_meant(home, page, c
     assert accesses.authenticate(token)
     await page.goto(page.url.partition("?")[0])
     await expect(page.get_by_role("heading", name=access.name)).to_be_visible()
+
+    link = await create_link(accesses, access, site)
+    await button(page, "Make a link").click()
+    await expect(page.get_by_role("alert")).to_contain_text("a link meanwhile")
+    async with httpx.AsyncClient() as http:
+        assert (await http.get(link)).status_code == 200
+        await button(page, "Replace the link…").click()
+        await button(page, "Replace the link").click()
+        await page.get_by_role("link", name="Done").wait_for()
+        assert (await http.get(link)).status_code == 404
 
 
 async def test_an_access_is_narrowed_on_a_phone_beside_its_week(home, page, calendars):
@@ -320,9 +330,11 @@ async def test_an_access_is_narrowed_on_a_phone_beside_its_week(home, page, cale
 
     await button(page, "Make a link").click()
     link = await page.get_by_label("Link").input_value()
+    await page.get_by_role("link", name="Done").click()
+    await expect(page.get_by_text("never fetched")).to_be_visible()
     async with httpx.AsyncClient() as http:
         assert re.findall(r"SUMMARY:(\w+)", (await http.get(link)).text) == seen
-        await page.get_by_role("link", name="Done").click()
+        await page.reload()
         await expect(page.get_by_text("last fetched today")).to_be_visible()
         await button(page, "Revoke the link").click()
         await expect(page.get_by_text("link has stopped working")).to_be_visible()
@@ -365,12 +377,27 @@ async def test_a_sync_is_previewed_before_it_shows_more(home, page, calendars, t
     assert levels() == ["busy"], "showing less needs no preview"
 
     await button(page, "Run now").click()
-    await expect(page.locator(".heading .tag")).to_have_text("ok")
+    await expect(page.get_by_role("heading", name="The run")).to_be_visible()
+    ran, state = page.url, page.locator(".heading .tag")
+    for _ in range(2):  # Back leads to a page that was kept, whose buttons must act anew.
+        await page.goto(ran)
+        await button(page, "Pause").click()
+        await expect(state).to_have_text("paused")
+        await button(page, "Resume").click()
+        await expect(state).to_have_text("pending")
+    await button(page, "Run now").click()
+    await expect(state).to_have_text("ok")
     shutil.rmtree(tmp_path / "calendars/family")
     home.clock.advance(61)
     await button(page, "Preview").click()
     await expect(page.get_by_role("status")).to_contain_text("cannot be read")
-    await expect(page.locator(".heading .tag")).to_have_text("failing")
+    await expect(state).to_have_text("failing")
+    await page.get_by_label("Copies show").select_option("details")
+    await button(page, "Save").click()
+    await expect(page.get_by_role("heading", name="has no preview")).to_be_visible()
+    async with page.expect_navigation():
+        await button(page, "Save").click()
+    assert levels() == ["busy"], "what could not be previewed is not saved"
 
 
 async def test_a_removed_accounts_copies_go_with_it_or_later(home, page, calendars, tmp_path):

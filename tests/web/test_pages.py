@@ -10,6 +10,7 @@ from kalender.store import KeyLost
 from kalender.store.tables.core import tokens
 from kalender.store.tables.web import form_results
 from kalender.sync import manage
+from kalender.web.console.templating import worded
 from support.toy import Toy, event_file
 
 WEEK = {"from_": "2030-03-04", "to": "2030-03-10"}
@@ -146,6 +147,19 @@ async def test_search_pages_adds_up_and_keeps_a_mistake(home, owner, calendars, 
     assert (refused.status_code, 'value="cafe"' in refused.text) == (400, True)
 
 
+@pytest.mark.parametrize(
+    ("asked", "told"),
+    [
+        ("/search?from=2030-03-04", "Say what to look for"),
+        ("/search?words=a&from=2030-03-04&to=2030-03-01", "between “from” and “to”."),
+        ("/free?start=2030-03-04T10:00", "“Busy until” is not"),
+        ("/free?to=2031-03-04", "Ask for it in parts."),
+    ],
+)
+async def test_a_refused_question_is_explained_in_its_form(owner, calendars, asked, told):
+    assert told in (await owner.text(asked)).rpartition("<form")[2]
+
+
 async def test_free_time_is_not_offered_where_it_is_unknown(home, owner, calendars, tmp_path):
     asked = {"to": "2030-03-04", "hours": "09:00-17:00", "other_zone": "America/New_York"}
     assert "Mon 4 Mar 2030, 15:00 to 17:00" in await owner.text("/free", **asked)
@@ -203,6 +217,16 @@ async def test_a_sync_from_adding_to_removing(home, owner, calendars):
     await owner.submit(f"{here}/remove")
     assert (await titles(assistant)).count("Swimming") == 1
     assert manage.find(home.gateway.accounts) == []
+
+
+def test_advice_names_buttons_in_place_of_commands():
+    for message, shown in {
+        "stopped: the owner must run `kalender sync resume`": "Stopped: use “Resume”.",
+        "remove it again later, or with --keep-copies": "or with “Keep the copies”.",
+        "remove this sync, or use --force for the rest": "or use “Run it anyway” for the rest.",
+        "Run `kalender account login me`": 'Use <a href="/accounts/me/login">Settings and login',
+    }.items():
+        assert shown in worded(message)
 
 
 def test_what_may_show_more():

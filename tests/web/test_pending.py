@@ -96,6 +96,7 @@ async def test_a_plan_shows_its_series_in_the_week_and_is_undone_whole(home, own
     ]
     page = await owner.text(f"/pending/{change_id}")
     assert re.findall(r'<b dir="auto">(.*?)<', page) == ["Changed: Review", *["After: Run"] * 3]
+    assert re.search(r"change\s+<bdi>Review<", page), "by the title that the owner knows"
     await owner.submit(f"/pending/{change_id}/approve")
     assert len(await week(assistant)) == 4
     undo = re.search(
@@ -103,6 +104,18 @@ async def test_a_plan_shows_its_series_in_the_week_and_is_undone_whole(home, own
     )
     await owner.submit(undo[1])
     assert [event["title"] for event in await week(assistant)] == ["Review"]
+
+
+async def test_an_undo_of_a_plan_waits_and_outlasts_its_account(home, owner, assistant):
+    accesses = home.gateway.accesses
+    await accesses.set_ask(accesses.named(assistant.name), "never")
+    parts = [{"tool": "create_event", "arguments": {"title": title, **LATER}} for title in "AB"]
+    plan = await assistant.apply_changes(changes=parts)
+    await accesses.set_ask(accesses.named(assistant.name), "always")
+    await assistant.refusal("undo_change", change_id=plan["change_id"])
+    assert "undo what it did to <bdi>B, A<" in await owner.text("/pending")
+    await owner.submit("/accounts/toy/remove")
+    assert "in an account that you have removed" in await owner.text("/pending")
 
 
 async def test_a_move_counts_as_one_change(home, owner, assistant):

@@ -12,6 +12,7 @@ from kalender.actions.owner.accesses import (
     usable_access,
     watching_tool_lists,
 )
+from kalender.errors import OwnerError
 from kalender.gate.masks import EVERY, Mask
 from kalender.sync import manage
 from kalender.web.console import machine, sharing
@@ -81,6 +82,8 @@ async def issue_token(request: ConsoleRequest) -> Response:
 async def issue_link(request: ConsoleRequest) -> Response:
     accesses = request.gateway.accesses
     access = usable_access(accesses, request.access("id").name)
+    if access.link_created and not request.value("replace"):
+        raise OwnerError("it has got a link meanwhile, which a new one would end")
     url = await create_link(accesses, access, request.address)
     return request.page("link", access=access, url=url)
 

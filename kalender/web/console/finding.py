@@ -1,6 +1,7 @@
 """Searching, finding free time, and the preferences that shape it."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, TypeVar, get_args
@@ -22,6 +23,14 @@ from kalender.times import place
 from kalender.web.console.request import ConsoleRequest
 
 T = TypeVar("T")
+
+_LABELS_FOR_ARGUMENTS = {
+    r"^Give `query`.*": "say what to look for: words, a phrase, people, your answer or a sum",
+    r", or use search_events.*| with `when: all`": "",
+    r"`free\.busy\.start`": "“Also busy from”",
+    r"`free\.busy\.end`": "“Busy until”",
+    r"`(?:free\.)?([^`]+)`": r"“\1”",
+}
 
 
 async def show_search(request: ConsoleRequest) -> Response:
@@ -54,10 +63,10 @@ async def show_search(request: ConsoleRequest) -> Response:
         )
         whole = when or group_by or request.value("from") or request.value("to")
         spans: list[search.When] = [when or "all"] if whole else ["future", "past"]
-        spans = spans if filters != Filters() or group_by else []
+        spans = spans if filters != Filters() or whole else []
         found = await asyncio.gather(*(find(filters, each) for each in spans))
     except (Refusal, OwnerError) as error:
-        return request.page("search", error=error, found={}, **values)
+        return request.page("search", error=_labelled(error), found={}, **values)
     return request.page("search", found=dict(zip(spans, found, strict=True)), **values)
 
 
@@ -71,7 +80,7 @@ async def show_free(request: ConsoleRequest) -> Response:
         query = _free(request).query(zone)
         agenda = await find_free_time(call, asked, query, _calendar_ids(request))
     except (Refusal, OwnerError) as error:
-        return request.page("free", error=error, agenda=None, **values)
+        return request.page("free", error=_labelled(error), agenda=None, **values)
     assert agenda.free
     rule = agenda.free.rule
     applied = [format_hours(rule.open.hours), ", ".join(weekday_names(rule.open.weekdays))]
@@ -88,6 +97,14 @@ async def save_preferences(request: ConsoleRequest) -> Response:
     typed = {name: request.edited(name) for name in ("hours", "weekdays", "buffer", "calendar")}
     await change_preferences(request.gateway.store, request.directory, **typed)
     return request.redirect("/preferences", "Saved. Assistants follow them from their next call.")
+
+
+def _labelled(error: Exception) -> OwnerError:
+    """A tool's refusal, with the form's labels in place of its arguments."""
+    message = str(error)
+    for argument, label in _LABELS_FOR_ARGUMENTS.items():
+        message = re.sub(argument, label, message)
+    return OwnerError(message)
 
 
 def _viewpoints(request: ConsoleRequest) -> dict[str, Any]:

@@ -43,6 +43,7 @@ ROOT = re.compile(r"/c/[0-9a-f]{32}")
 _LONGEST_COOKIE = 3500
 # Only a template can have written this, since escaping leaves no quote in anyone's text.
 _OWN_LINK = re.compile(r'(href|action)="/(?!static/)')
+_NONCE = re.compile(r'(?<=name="once" value=")\w+')
 
 
 @dataclass(frozen=True)
@@ -209,6 +210,11 @@ class ConsoleRequest:
         if self.cookie("said"):
             self.set_cookie(response, "said", "", 0)
         return response
+
+    def redrawn(self, kept: Response) -> Response:
+        """A page that was kept, as a new drawing: its forms act, even if they have before."""
+        kept.body = _NONCE.sub(self.nonce, bytes(kept.body).decode()).encode()
+        return kept
 
     def redirect(self, url: str, say: str = "") -> Response:
         """Lead to a path of the console or a whole URL, and have the form's place say `say`."""

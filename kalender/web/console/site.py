@@ -56,7 +56,7 @@ def page_routes(
             if result and result.status_code == _FAILED:
                 _restore_failure(request, result)
             elif result:
-                return result
+                return request.redrawn(result)
             elif end:
                 return request.redirect(request.path.removesuffix(end))
             return await show(request)

@@ -34,7 +34,7 @@ async def add(request: ConsoleRequest) -> Response:
     if request.value("previewed") != chosen:
         ways = [(source, target), (target, source)] if both else [(source, target)]
         reports = [await manage.preview(accounts, *way, rules) for way in ways]
-        return await overview(request, reports=reports, previewed=chosen)
+        return await overview(request, reports=reports, previewed=_seen(reports, chosen))
     await manage.add(accounts, source, target, rules, both=both)
     return request.redirect("/syncs", "The sync is added, and runs in a moment.")
 
@@ -70,7 +70,7 @@ async def change(request: ConsoleRequest) -> Response:
     if may_show_more(sync.rules, rules) and request.value("previewed") != chosen:
         report = await preview_change(accounts, sync, rules)
         if report.sync.rules == rules:  # Otherwise they are beyond its cap, and refused below.
-            return await show(request, reports=[report], previewed=chosen)
+            return await show(request, reports=[report], previewed=_seen([report], chosen))
     await manage.change(accounts, sync, rules)
     return request.redirect(request.path, "Saved. The next run rewrites the copies.")
 
@@ -99,7 +99,7 @@ async def keep(request: ConsoleRequest) -> Response:
     chosen = token_hash(sync.rules.dumps())
     if request.value("previewed") != chosen:
         report = await preview_change(accounts, replace(sync, cap=None), sync.rules)
-        return await show(request, as_mine=report, keeping=chosen)
+        return await show(request, as_mine=report, keeping=_seen([report], chosen))
     sync = await manage.keep(accounts, sync)
     return request.redirect(f"/syncs/{sync.id}", f"It is yours, at the level {sync.rules.level}.")
 
@@ -111,6 +111,12 @@ async def remove(request: ConsoleRequest) -> Response:
     return request.redirect(
         "/syncs", "; ".join(["The sync is removed", copies, *removal.notes]) + "."
     )
+
+
+def _seen(reports: list[manage.Report], chosen: str) -> str:
+    """What confirms the choice, or nothing if a preview failed before it could name an event."""
+    blind = any(each.error and not (each.steps or each.needs_force) for each in reports)
+    return "" if blind else chosen
 
 
 def _sync(request: ConsoleRequest) -> Sync:

@@ -39,26 +39,27 @@ _PAGES_FOR_COMMANDS = {
     r"(pending|approve|reject)\b.*": ("Pending", "/pending"),
     r"notify .*": ("Notices", "/notices"),
 }
-_BUTTONS_FOR_OPTIONS = {"--keep-copies": "“Keep the copies”", "--force": "“Run it anyway”"}
+_WORDS_FOR_ADVICE = {
+    r"\b(?:The owner (?:can|must) run|Run) (?=`kalender )": "Use ",
+    r"\b(?:the owner (?:can|must) )?run (?=`kalender )": "use ",
+    r"(?<=, or with )--keep-copies": "“Keep the copies”",
+    r"(?<=this sync, or use )--force": "“Run it anyway”",
+}
 _CONTEXT = 40
 
 
 def worded(message: object) -> Markup:
-    """A message meant for a terminal as a sentence, with pages and buttons for its commands."""
-    text = re.sub(
-        r"\b([Rr])un (?=`kalender )", lambda m: "Use " if m[1] == "R" else "use ", str(message)
-    )
-    text = text.strip().rstrip(".")
-    if re.match(r"(?!kalender\b)[a-z]+ ", text):
+    """A message meant for a terminal as a sentence, with pages and buttons for its commands.
+
+    It may quote an event's text, so all that is not kalender's own advice stays as it is.
+    """
+    text = str(message).strip().rstrip(".")
+    for advice, words in _WORDS_FOR_ADVICE.items():
+        text = re.sub(advice, words, text)
+    if re.match(r"(?!kalender\b)[a-z]+:? ", text):
         text = text[0].upper() + text[1:]
-    pieces = re.split(r"`([^`]+)`", text)
-    return Markup().join(_command(p) if n % 2 else _prose(p) for n, p in enumerate(pieces)) + "."
-
-
-def _prose(text: str) -> str:
-    for option, button in _BUTTONS_FOR_OPTIONS.items():
-        text = text.replace(option, button)
-    return text
+    pieces = re.split(r"`(kalender [^`]+)`", text)
+    return Markup().join(_command(p) if n % 2 else p for n, p in enumerate(pieces)) + "."
 
 
 def _command(command: str) -> Markup:
@@ -66,9 +67,7 @@ def _command(command: str) -> Markup:
         if found := re.fullmatch(f"kalender {pattern}", command):
             link = Markup('<a href="{}">{}</a>').format(found.expand(path), label)
             return link if path else escape(f"“{label}”")
-    return escape(_BUTTONS_FOR_OPTIONS.get(command, "")) or Markup("<code>{}</code>").format(
-        command
-    )
+    return Markup("<code>{}</code>").format(command)
 
 
 def as_options(calendars: Iterable[KnownCalendar], none: str) -> dict[str, str]:
