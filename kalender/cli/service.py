@@ -60,8 +60,9 @@ def uninstall(as_json: bool) -> None:
 
 
 @service.command("serve", hidden=True)
+@json_option
 @click.pass_context
-def serve_logged(context: click.Context) -> None:
+def serve_logged(context: click.Context, as_json: bool) -> None:
     """What macOS and Windows start: `serve`, with a log that is kept short."""
     home = Path(os.environ["KALENDER_HOME"])
 
@@ -72,7 +73,7 @@ def serve_logged(context: click.Context) -> None:
 
     rotate_log(home)  # First, since a server that cannot start is retried without end.
     threading.Thread(target=rotate_often, daemon=True).start()
-    context.invoke(serve)
+    context.invoke(serve, as_json=as_json)
 
 
 def _report(settings: Settings, said: list[str], as_json: bool) -> None:

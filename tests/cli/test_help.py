@@ -3,30 +3,24 @@ from pathlib import Path
 import click
 
 from kalender.cli import main
+from support.surface import commands
 
 MANUAL = Path(__file__).parents[2] / "docs/command-line.md"
 
 
-def commands(group, path=()):
-    context = click.Context(group)
-    for name in group.list_commands(context):
-        command = group.get_command(context, name)
-        if isinstance(command, click.Group):
-            yield from commands(command, (*path, name))
-        else:
-            yield (*path, name), command
-
-
 def test_every_command_has_help_and_is_in_the_manual(kalender):
     lines = MANUAL.read_text().splitlines()
-    for path, command in commands(main):
+    for name, command in commands(main):
+        if isinstance(command, click.Group):
+            continue
+        path = name.split()
         assert command.help
-        assert f"Usage: kalender {' '.join(path)}" in kalender(*path, "--help")
+        assert f"Usage: kalender {name}" in kalender(*path, "--help")
         if path[0] != "sync":  # Those have a page of their own.
-            told = " ".join(line for line in lines if line.startswith(f"| `{' '.join(path)}"))
+            told = " ".join(line for line in lines if line.startswith(f"| `{name}"))
             options = {p.opts[0] for p in command.params if isinstance(p, click.Option)}
-            assert told, path
-            assert [option for option in options - {"--json"} if option not in told] == [], path
+            assert told, name
+            assert [option for option in options - {"--json"} if option not in told] == [], name
 
 
 def test_a_misspelt_command_gets_a_suggestion(kalender):

@@ -10,7 +10,7 @@ from sync.service import Service, at, failing
 from kalender.accounts import setup
 from kalender.errors import OwnerError
 from kalender.provider import Attendee, EventRef, Forbidden
-from kalender.store.reset import reset_key
+from kalender.store.rekey import reset_key
 from kalender.sync import manage
 
 
@@ -142,7 +142,7 @@ async def test_without_database_and_key_the_first_run_stops_and_names_the_way(
 async def test_after_a_new_key_the_stored_ids_find_the_copies(scene, work, mine):
     (scene.home.path / "secret.key").unlink()
     async with open_scene(scene.home.path) as lost:
-        await reset_key(lost.accounts.settings, lost.accounts.store)
+        await reset_key(lost.accounts.store)
     async with open_scene(scene.home.path, scene.services) as later:
         provider = await later.accounts.provider("memory")
         for account in later.accounts.directory.accounts():
