@@ -5,15 +5,9 @@ import json
 
 import pytest
 
-from kalender.accounts import session
 from kalender.provider import Forbidden, Unavailable
 from support.home import HOUR, MONDAY, open_home
 from support.toy import INVITATION, MEETING, Toy, codes, month, week
-
-
-@pytest.fixture(autouse=True)
-def short_pauses(monkeypatch):
-    monkeypatch.setattr(session, "_PAUSES", (0.001, 0.001))
 
 
 @pytest.fixture

@@ -4,16 +4,10 @@ import asyncio
 
 import pytest
 
-from kalender.accounts import session
 from kalender.actions.write import undo
 from kalender.provider import Diverged, Throttled, Unavailable
 from support.home import HOUR, MONDAY, open_home
 from support.toy import INVITATION, MEETING, Toy, codes, month, week
-
-
-@pytest.fixture(autouse=True)
-def short_pauses(monkeypatch):
-    monkeypatch.setattr(session, "_PAUSES", (0.001, 0.001))
 
 
 async def titles(assistant):

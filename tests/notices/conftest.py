@@ -2,8 +2,6 @@ import pytest
 from notices.receiver import Receiver
 from sync.scene import open_scene
 
-from kalender.accounts import session
-
 
 @pytest.fixture
 def receiver():
@@ -12,7 +10,6 @@ def receiver():
 
 
 @pytest.fixture
-async def scene(tmp_path, monkeypatch):
-    monkeypatch.setattr(session, "_PAUSES", (0.001, 0.001))
+async def scene(tmp_path):
     async with open_scene(tmp_path / "home") as opened:
         yield opened

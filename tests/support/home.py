@@ -14,7 +14,7 @@ import uvicorn
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from kalender.accounts import plugins, setup
+from kalender.accounts import plugins, session, setup
 from kalender.app import Gateway
 from kalender.gate.access import Share
 from kalender.mcp.native import NATIVE
@@ -164,6 +164,12 @@ def over_http(url, token, **client_options):
             yield client
 
     return Assistant(url, connect)
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    """A failed request is repeated at once."""
+    monkeypatch.setattr(session, "_PAUSES", (0.001, 0.001))
 
 
 @pytest.fixture

@@ -1,13 +1,6 @@
 import pytest
 from sync.scene import open_scene
 
-from kalender.accounts import session
-
-
-@pytest.fixture(autouse=True)
-def short_pauses(monkeypatch):
-    monkeypatch.setattr(session, "_PAUSES", (0.001, 0.001))
-
 
 @pytest.fixture
 async def scene(tmp_path):
