@@ -1,5 +1,6 @@
 """The link for people: what an access sees, as an iCalendar feed."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
@@ -7,10 +8,12 @@ from math import ceil, inf
 
 import icalendar
 
+from kalender.accounts.setup import stored_settings
 from kalender.actions.call import Call
 from kalender.actions.free_time import gaps
 from kalender.actions.search import PartReader
 from kalender.errors import Refusal
+from kalender.gate.access import Share
 from kalender.gate.entry import Details, Entry
 from kalender.gate.gate import Source
 from kalender.provider import Person, Window
@@ -19,18 +22,20 @@ from kalender.times import in_zone, place
 
 _DAYS_BACK, _DAYS_AHEAD = 30, 366
 _HOUR = 3600
+_LINK = re.compile(r"/link/([\w-]{43})\.ics")
 _STAMP = datetime(2000, 1, 1, tzinfo=UTC)
 """When an event was changed is hidden below `details`, and the time now would spoil the ETag."""
 _CONTROLS = dict.fromkeys({*range(32), 127} - {9, 10})
 _NOT_IN_A_NAME = {**dict.fromkeys((*range(32), 127), " "), ord('"'): "'"}
 
 
-async def link_feed(call: Call) -> bytes:
+async def link_feed(call: Call, secret: str, *, for_kalender: bool) -> bytes:
     """The feed. While a calendar cannot be read it refuses, as missing events would look free."""
     zone, today = call.settings.time_zone, call.now.date()
     start, end = today - timedelta(_DAYS_BACK), today + timedelta(_DAYS_AHEAD)
     window = call.gate.within(Window(place(start, zone), place(end, zone), zone))
-    reader = PartReader(call, list(call.access.shares.values()), window)
+    shares = [s for s in call.access.shares.values() if not _loops(call, s, secret, for_kalender)]
+    reader = PartReader(call, shares, window)
     entries = [entry async for batch in reader.entries(backwards=False) for entry in batch]
     call.gate.forget_shown()
     first, last = _covered(call, window, reader.sources())
@@ -47,6 +52,16 @@ async def link_feed(call: Call) -> bytes:
     for uid, entry in zip(_uids(call, entries), entries, strict=True):
         feed.add_component(_event(uid, entry))
     return bytes(feed.to_ical())
+
+
+def _loops(call: Call, share: Share, secret: str, for_kalender: bool) -> bool:
+    """Whether reading the calendar may wait for this very link, which then would never answer.
+
+    A subscription to the link does. Another person's link may, if their kalender is the reader.
+    Neither holds any time of the owner's that the link would lack.
+    """
+    link = _LINK.search(str(stored_settings(call.accounts, share.calendar.account)))
+    return link is not None and (link[1] == secret or (for_kalender and bool(share.calendar.of)))
 
 
 def _covered(call: Call, window: Window, sources: Sequence[Source]) -> tuple[datetime, datetime]:

@@ -1,6 +1,7 @@
 """Serving the links for people. A link's secret opens its feed, and nothing else."""
 
 import hashlib
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
@@ -19,19 +20,22 @@ def link_route(gateway: Gateway) -> Route:
     async def serve(request: Request) -> Response:
         from kalender.actions.link import link_feed  # icalendar is slow to import.
 
+        secret = request.path_params["secret"]
         no_such_link = PlainTextResponse("There is no such link.", 404, _PRIVATE)
-        access = gateway.accesses.by_link(request.path_params["secret"])
+        access = gateway.accesses.by_link(secret)
         if access is None:
             log_refusal(request, "feed link")
             return no_such_link
+        for_kalender = "kalender)" in request.headers.get("User-Agent", "")
         try:
-            feed = await gateway.run(access, "link", link_feed)
+            read = partial(link_feed, secret=secret, for_kalender=for_kalender)
+            feed = await gateway.run(access, "link", read)
         except Refusal as refusal:
             if refusal.code not in _STATUSES:  # The access has ended meanwhile.
                 return no_such_link
             headers = _PRIVATE | {"Retry-After": "60"}
             return PlainTextResponse(refusal.message, _STATUSES[refusal.code], headers)
-        if gateway.accesses.by_link(request.path_params["secret"]) is None:
+        if gateway.accesses.by_link(secret) is None:
             return no_such_link  # It was revoked while the calendars were read.
         etag = f'"{hashlib.sha256(feed).hexdigest()[:32]}"'
         headers = _PRIVATE | {"ETag": etag}
