@@ -51,6 +51,10 @@ def has_password(gateway: Gateway) -> bool:
     return bool(gateway.store.read(select(passwords.c.id)))
 
 
+def link_works(gateway: Gateway, key: str) -> bool:
+    return bool(gateway.store.read(select(keys).where(_valid(gateway, "link", key))))
+
+
 async def use_link(gateway: Gateway, key: str) -> None:
     """Use a login link up, or raise `OwnerError`."""
     if not await gateway.store.write(delete(keys).where(_valid(gateway, "link", key))):

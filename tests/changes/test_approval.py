@@ -6,7 +6,6 @@ from datetime import datetime
 
 import pytest
 
-from kalender.accounts import session
 from kalender.actions.owner import pending as owner
 from kalender.changes import plan
 from kalender.errors import OwnerError
@@ -158,7 +157,7 @@ async def test_a_stale_request_says_what_changed(home, toy, assistant, single):
     await asking(home, assistant)
     change_id = await waits(assistant, "delete_event", **single)
     toy["work"].edit(b"LOCATION:Room", b"LOCATION:Garden")
-    with pytest.raises(OwnerError, match=r"Single has changed .*location: Room → Garden.*closed"):
+    with pytest.raises(OwnerError, match=r"Single” has changed .*: “Room” → “Garden”.*closed"):
         await approve(home, change_id)
     assert (len(toy["work"]), await states(assistant)) == (1, [("delete", "stale")])
 
@@ -187,10 +186,7 @@ async def test_an_approval_is_checked_against_the_present_share(
     assert len(toy["work"]) == 1
 
 
-async def test_a_request_goes_on_waiting_while_its_service_is_down(
-    home, toy, assistant, monkeypatch
-):
-    monkeypatch.setattr(session, "_PAUSES", (0.001, 0.001))
+async def test_a_request_goes_on_waiting_while_its_service_is_down(home, toy, assistant):
     await asking(home, assistant)
     change_id = await waits(assistant, "create_event", title="x", **HOUR)
     toy.fail("create_event", Unavailable("down", no_effect=True), times=99)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import shutil
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
@@ -54,6 +55,29 @@ def neighbour():
         Thread(target=server.serve_forever, args=[0.01]).start()
         yield f"http://127.0.0.1:{server.server_port}", received
         server.shutdown()
+
+
+async def test_back_after_logging_in_leads_to_the_console(home, site, tab):
+    link = await login_link(home.gateway, site)
+    await tab.goto(link)
+    await button(tab, "Open the console").click()
+    await tab.wait_for_url(f"{site}/c/*/")
+    await tab.go_back(wait_until="commit")
+    await expect(button(tab, "Log out")).to_be_visible()
+    await button(tab, "Log out").click()
+    await expect(tab.get_by_text("You are logged out")).to_be_visible()
+    await tab.goto(link, wait_until="commit")
+    await tab.wait_for_url(f"{site}/c/*/login?spent=yes")
+    await expect(tab.get_by_role("status")).to_contain_text("has been used")
+
+
+async def test_the_navigation_fills_its_rows_evenly(page):
+    tops = "links => links.map(link => link.offsetTop)"
+    for width in (360, 520, 840, 900, 940, 1260, 1280):
+        await page.set_viewport_size({"width": width, "height": 700})
+        rows = Counter(await page.locator(".bar nav a").evaluate_all(tops))
+        assert len(set(rows.values())) == 1, width
+        assert await page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 async def test_no_other_port_gets_the_cookie_or_its_path(home, site, tab, neighbour):
@@ -298,15 +322,19 @@ async def test_a_stale_page_and_a_reload_do_no_more_than_was_meant(home, site, p
 async def test_an_access_is_narrowed_on_a_phone_beside_its_week(home, page, calendars):
     await page.set_viewport_size({"width": 360, "height": 700})
     await page.goto(f"{page.url}accesses/new")
-    await page.get_by_role("link", name="Working hours").click()
+    await page.get_by_label("Name", exact=True).fill("Helper")
+    await button(page, "Manage, but ask me").click()
+    await expect(page.get_by_label("Ask me")).to_have_value("risky")
+    await button(page, "Working hours").click()
+    await expect(page.get_by_label("Looks back")).to_have_value("30d")
     diary = page.get_by_role("group", name="me/diary")
     await diary.get_by_role("radio", name="busy").check()
     await diary.get_by_label("Its name shows").fill("Other")
     await expect(page.get_by_label("Ask me")).to_be_hidden()
     await page.get_by_role("group", name="me/work").get_by_label("invite").check()
     await page.get_by_label("Ask me").select_option("risky")
-    await page.get_by_label("Name", exact=True).fill("Helper")
-    await button(page, "Make the access").click()
+    await expect(page.get_by_label("Name", exact=True)).to_have_value("Helper")
+    await page.get_by_label("Name", exact=True).press("Enter")
 
     await page.locator("summary", has_text="me/work").click()
     mask = page.get_by_role("form", name="Mask of me/work")

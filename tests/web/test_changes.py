@@ -103,9 +103,9 @@ async def test_a_move_is_one_change_with_only_what_differs(home, owner, toy):
 async def test_an_undo_names_what_the_event_now_overlaps(owner, assistant):
     (event,) = await week(assistant)
     deleted = await assistant.delete_event(event_id=event["event_id"], scope="occurrence")
-    await assistant.create_event(title="Ban --force in `main`", **HOUR)
+    await assistant.create_event(title="Don”t run `kalender sync list`", **HOUR)
     page = await owner.submit(f"/changes/undo?id={deleted['change_id']}", follow_redirects=True)
-    assert "It now overlaps Ban --force in `main` (Mon 4 Mar 2030, 09:00 to 10:00)" in page.text
+    assert "overlaps “Don&#34;t run `kalender sync list`” (Mon 4 Mar 2030, 09:00 to" in page.text
     assert "undone already" in (await owner.submit(f"/changes/undo?id={deleted['change_id']}")).text
 
 

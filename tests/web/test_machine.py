@@ -1,6 +1,7 @@
 """Clients and the start at login, from the console."""
 
 import json
+import re
 import subprocess
 from types import SimpleNamespace
 
@@ -22,8 +23,28 @@ async def test_a_client_is_connected_and_disconnected(home, owner, visitor, user
     await owner.submit(f"{page}/client?client=cursor")
     assert "Disconnect Cursor" in await owner.text(page)
     assert json.loads(file.read_text())["mcpServers"]["kalender"]["args"][-1] == "a"
-    await owner.submit(f"{page}/client?client=cursor", {"remove": "yes"})
+    await owner.submit(f"{page}/client?client=cursor", {"remove": "yes", "was": "the access a"})
     assert json.loads(file.read_text()) == {"mcpServers": {}}
+
+
+async def test_a_button_changes_only_the_entry_that_its_page_showed(home, owner, user):
+    async def button(access):
+        page = await owner.text(f"/accesses/{access.id}")
+        return re.search(r'action="([^"]+client=cursor[^"]*)', page)[1]
+
+    a, b = [await home.gateway.accesses.create(name, []) for name in "ab"]
+    (file := user / ".cursor/mcp.json").parent.mkdir()
+    connect_b = await button(b)
+    await owner.submit(await button(a))
+    disconnect_a = await button(a)
+    assert "leads to the access a by now" in (await owner.submit(connect_b)).text
+    file.write_text(foreign := '{"mcpServers": {"kalender": {"command": "other"}}}')
+    for action, fields in (connect_b, {}), (disconnect_a, {"remove": "yes"}):
+        page = (await owner.submit(action, fields)).text
+        assert ("another server by now" in page, "--force" in page) == (True, False)
+    assert file.read_text() == foreign
+    await owner.submit(await button(b))
+    assert json.loads(file.read_text())["mcpServers"]["kalender"]["args"][-1] == "b"
 
 
 async def test_the_service_is_installed_without_touching_the_running_server(owner, monkeypatch):

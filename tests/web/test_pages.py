@@ -219,6 +219,29 @@ async def test_a_sync_from_adding_to_removing(home, owner, calendars):
     assert manage.find(home.gateway.accounts) == []
 
 
+@pytest.mark.parametrize("mistake", ["past", "slug"])
+async def test_a_refused_save_stores_no_part_of_itself(home, owner, calendars, mistake):
+    await home.assistant("me/work=busy")
+    diary, work = calendars["me/diary"].id, calendars["me/work"].id
+    sent = {f"title:{diary}": "Other", f"slug:{diary}": "other", "ahead": "7d", "name": "New"}
+    sent |= {"past": "99y"} if mistake == "past" else {f"slug:{work}": "family"}
+    gateway = home.gateway
+    before = gateway.accesses.all(), gateway.accounts.directory.calendars()
+    for path in f"/accesses/{before[0][0].id}", "/accesses/new":
+        assert (await owner.submit(path, sent)).status_code == 400
+        assert (gateway.accesses.all(), gateway.accounts.directory.calendars()) == before
+
+
+async def test_a_preset_keeps_what_was_typed_and_allows_nothing(home, owner, client, calendars):
+    sealed = client.query(await client.authorize())["request"]
+    typed = {"request": sealed, "name": "Typed", "words": "lawyer", "weekdays": "mon-wed"}
+    earlier = {"filled": "Working hours", "hours": "09:00-17:00", "past": "30d"}
+    page = (await owner.submit("/consent", typed | earlier | {"preset": "Find times"})).text
+    for shown in ('value="Typed"', ">lawyer<", 'value="mon-wed"', 'value="7d"', '"busy" checked'):
+        assert shown in page
+    assert ('value="09:00-17:00"' in page, home.gateway.accesses.all()) == (False, [])
+
+
 def test_advice_names_buttons_in_place_of_commands():
     for message, shown in {
         "stopped: the owner must run `kalender sync resume`": "Stopped: use “Resume”.",

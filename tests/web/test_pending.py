@@ -79,9 +79,11 @@ async def test_only_the_owners_form_decides(home, owner, stranger, assistant):
 async def test_a_stale_request_says_what_changed(home, owner, assistant):
     change_id = (await ask_to_move(assistant))["change_id"]
     other = await home.assistant("toy=details,change")
-    await other.update_event(event_id=(await week(other))[0]["event_id"], location="Room 2")
+    await other.update_event(
+        event_id=(await week(other))[0]["event_id"], location="`kalender undo`"
+    )
     page = (await owner.submit(f"/pending/{change_id}/approve")).text
-    assert re.search("(?s)Review has changed.*Room 2.*Nothing waits", page)
+    assert re.search("(?s)“Review” has changed.*“`kalender undo`”.*Nothing waits", page)
 
 
 async def test_a_plan_shows_its_series_in_the_week_and_is_undone_whole(home, owner, assistant):

@@ -92,6 +92,9 @@ async def test_the_bundle_is_asked_for_the_zone_and_gets_no_entry(home, owner, m
     assert "Your time zone" in await owner.text("/setup")
     first = {"address": file, "access": "claude-desktop"}
     assert "time zone too" in (await owner.submit("/setup", first)).text
+    refused = await owner.submit("/setup", {"address": "no address", "time_zone": "paris"})
+    assert 'value="paris"' in refused.text
+    assert home.gateway.settings.time_zone.key == "Europe/Berlin"
     sharing = await led_to(owner, "/setup", first | {"time_zone": "tokyo"})
     assert home.gateway.settings.time_zone.key == "Asia/Tokyo"
     assert "Asia/Tokyo" in (home.path / "settings.toml").read_text()

@@ -13,6 +13,7 @@ from kalender.accounts.hub import Accounts
 from kalender.accounts.reading import Failure, Reading, explain
 from kalender.accounts.records import Account, KnownCalendar
 from kalender.accounts.session import guarded
+from kalender.actions.owner.wording import counted
 from kalender.errors import OwnerError
 from kalender.gate.accesses import Accesses
 from kalender.provider import ProviderError, Unavailable, Window
@@ -184,9 +185,15 @@ async def remove_account(accounts: Accounts, account: Account, *, keep_copies: b
 
     If copies cannot be deleted the account stays, since nothing else would know them.
     """
-    said = []
+    said: list[str] = []
     for sync in [] if keep_copies else syncs_of(accounts, account):
-        removal = await manage.remove(accounts, sync)
+        try:
+            removal = await manage.remove(accounts, sync)
+        except OwnerError as error:
+            if not said:
+                raise
+            gone = f"The account stays, with {counted(len(said), 'sync')} removed"
+            raise OwnerError(" ".join([f"{str(error).rstrip('.')}. {gone}.", *said])) from None
         deleted = f"Copies deleted from {sync.target.calendar_id}: {removal.copies}"
         said.append("; ".join([deleted, *removal.notes]) + ".")
     await setup.remove(accounts, account)

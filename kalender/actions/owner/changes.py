@@ -9,7 +9,7 @@ from kalender.accounts.records import KnownCalendar
 from kalender.actions import write
 from kalender.actions.call import Call
 from kalender.actions.outcome import Outcome
-from kalender.actions.owner.wording import event_facts, format_span
+from kalender.actions.owner.wording import event_facts, format_span, quoted
 from kalender.actions.warnings import ToolWarning
 from kalender.changes.apply import Changes
 from kalender.changes.change import Change
@@ -200,7 +200,8 @@ def _for_owner(warning: ToolWarning, zone: tzinfo) -> str:
     """An assistant's warning, without its advice to tell the user, and with what overlaps."""
     if warning.code == "overlap":
         named = [
-            f"{(entry.title or 'an event')[:80]} ({format_span(entry.start, entry.end, zone)})"
+            f"{quoted(entry.title[:80]) if entry.title else 'an event'} "
+            f"({format_span(entry.start, entry.end, zone)})"
             for entry in warning.entries[:_MOST_OVERLAPS_NAMED]
         ]
         more = ", and more" if len(warning.entries) > len(named) else ""

@@ -84,12 +84,12 @@ def installed() -> list[Client]:
     return [client for client in CLIENTS if client.installed]
 
 
-def connected_as(gateway: Gateway, client: Client) -> str | None:
-    """The access of this home to which the client's entry leads, if it has a readable one."""
+def connection(gateway: Gateway, client: Client) -> Connection:
+    """Where the client's entry leads. One that cannot be read leads nowhere."""
     try:
-        return _connection(gateway, client.read(ENTRY_NAME).entry).access
+        return _connection(gateway, client.read(ENTRY_NAME).entry)
     except OwnerError:
-        return None
+        return Connection()
 
 
 def stdio_server(client: Client, access: Access, variables: dict[str, str]) -> Server:

@@ -13,7 +13,7 @@ from kalender.actions import syncs
 from kalender.actions.call import Call
 from kalender.actions.outcome import note_written, outcomes_of
 from kalender.actions.owner.changes import ChangeRecord, Done, done, records_of
-from kalender.actions.owner.wording import event_facts
+from kalender.actions.owner.wording import event_facts, quoted
 from kalender.changes.plan import Plan, PlanKind
 from kalender.changes.plans import NotPending, Plans, Stale
 from kalender.errors import OwnerError, Refusal
@@ -144,7 +144,7 @@ def _why_not(owner: Call, record: PendingRecord, error: Refusal | ProviderError)
 
 
 def _changed(stale: Stale, zone: tzinfo) -> str:
-    """Such as `Review has changed since this was asked for (location: Room 1 → Room 2)`."""
+    """Such as `“Review” has changed since this was asked for (location: “A” → “B”)`."""
     were, are = ({e.ref: e for e in change.summary.before} for change in (stale.was, stale.now))
     told: dict[str, None] = {}
     for ref in were | are:
@@ -153,8 +153,11 @@ def _changed(stale: Stale, zone: tzinfo) -> str:
             told[f"the occurrence on {(old or new)['When']}"] = None
             continue
         for name in (name for name in old if old[name] != new[name]):
-            was, now = (shorten(f[name], _LONGEST_VALUE, placeholder="…") for f in (old, new))
-            told[f"{name.lower()}: {was or 'none'} → {now or 'none'}"] = None
-    title = next((event.title for event in were.values()), "") or "the event"
+            told[f"{name.lower()}: {_value(old[name])} → {_value(new[name])}"] = None
+    title = next((event.title for event in were.values()), "")
     what = f" ({'; '.join(told)})" if told else ""
-    return f"{title} has changed since this was asked for{what}"
+    return f"{quoted(title) if title else 'the event'} has changed since this was asked for{what}"
+
+
+def _value(fact: str) -> str:
+    return quoted(shorten(fact, _LONGEST_VALUE, placeholder="…")) if fact else "none"

@@ -18,6 +18,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" + "s" * (number != 1)
 
 
+def quoted(text: str) -> str:
+    """An event's text for a message, in marks that tell it from kalender's own words."""
+    return "“" + text.replace("”", '"') + "”"
+
+
 def format_minutes(minutes: int) -> str:
     """Such as `45 min`, `2 h` or `26 h 15 min`."""
     hours, rest = divmod(minutes, 60)

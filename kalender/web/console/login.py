@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from urllib.parse import urlencode
 
 from starlette.responses import Response
 
@@ -18,11 +19,16 @@ async def show(request: ConsoleRequest) -> Response:
     """The login page. A link only shows a button, so that a chat's preview does not use it up."""
     if request.logged_in and not request.value("key"):
         return request.redirect(_next(request))
+    key = "" if request.error else request.value("key")
+    if key and not sessions.link_works(request.gateway, key):
+        # From there, a browser that is logged in finds its way to the console.
+        onward = {"next": _next(request)} if request.value("next") else {}
+        return request.redirect(f"/login?{urlencode({'spent': 'yes', **onward})}")
     status = 429 if isinstance(request.error, TooManyAttempts) else 403
     response = request.page(
         "login",
         status=status if request.error else 0,
-        key="" if request.error else request.value("key"),
+        key=key,
         next=_next(request),
         password=sessions.has_password(request.gateway),
     )

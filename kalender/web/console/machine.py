@@ -10,22 +10,26 @@ from kalender.errors import OwnerError
 from kalender.web.console.request import ConsoleRequest
 
 
-def clients_here(request: ConsoleRequest) -> list[tuple[clients.Client, bool, str | None]]:
-    """Each client, whether it is installed, and the access that it is connected as."""
+def clients_here(request: ConsoleRequest) -> list[tuple[clients.Client, clients.Connection]]:
     return [
-        (client, client.installed, clients.connected_as(request.gateway, client))
+        (client, clients.connection(request.gateway, client))
         for client in ([] if request.site.demo else clients.CLIENTS)
     ]
 
 
 async def connect(request: ConsoleRequest) -> Response:
+    """A button changes only the entry that its page showed: `was` says where that led."""
     _refuse_demo(request)
     gateway, access = request.gateway, request.access("id")
     client = clients.named(request.value("client"))
+    now = clients.connection(gateway, client)
+    if (now.access or now.foreign) and now.target != request.value("was"):
+        raise OwnerError(f"nothing was changed, as {client.title} leads to {now.target} by now")
     if request.value("remove"):
         outcome = clients.remove(gateway, client, access.name)
     else:
-        outcome = await clients.write(gateway, client, usable_access(gateway.accesses, access.name))
+        access = usable_access(gateway.accesses, access.name)
+        outcome = await clients.write(gateway, client, access, force=bool(now.foreign))
     return request.redirect(f"/accesses/{access.id}", " ".join(outcome.said))
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from dataclasses import replace
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 from starlette.datastructures import FormData
 from starlette.responses import Response
@@ -43,13 +43,7 @@ async def begin(request: ConsoleRequest) -> Response:
     gateway, typed = request.gateway, request.value("address")
     # After an error the page shows the address again.
     request.form = FormData({**request.form, "address": _PASSWORD_IN_LINK.sub(r"\1@", typed)})
-    if _needs_zone(request):
-        if not request.value("time_zone").strip():
-            raise OwnerError("give your time zone too")
-        zone = parse_time_zone(request.value("time_zone"))
-        save_time_zone(gateway.settings.home, zone)
-        gateway.use_time_zone(zone)
-        await gateway.accounts.reopen()
+    zone = _typed_zone(request)
     chosen, clues = request.value("provider"), _clues(request)
     try:
         if chosen and typed.strip():
@@ -58,6 +52,10 @@ async def begin(request: ConsoleRequest) -> Response:
     except setup.NotRecognised as error:
         request.error = error
         return await show(request)
+    if zone:
+        save_time_zone(gateway.settings.home, zone)
+        gateway.use_time_zone(zone)
+        await gateway.accounts.reopen()
     states, state = request.site.logins.setups, SetupState(new_id(), draft, request.value("access"))
     states[state.id] = state
     asyncio.get_running_loop().call_later(_KEPT_SECONDS, states.pop, state.id)
@@ -184,6 +182,14 @@ def _clues(request: ConsoleRequest) -> setup.Clues:
 
 def _needs_zone(request: ConsoleRequest) -> bool:
     return "time_zone" not in request.gateway.settings.model_fields_set
+
+
+def _typed_zone(request: ConsoleRequest) -> ZoneInfo | None:
+    if not _needs_zone(request):
+        return None
+    if not request.value("time_zone").strip():
+        raise OwnerError("give your time zone too")
+    return parse_time_zone(request.value("time_zone"))
 
 
 def _state(request: ConsoleRequest) -> SetupState:

@@ -1,5 +1,7 @@
 """The form that shapes an access, on its own page, for a new one, and for a consent."""
 
+from contextlib import AsyncExitStack
+
 from starlette.datastructures import FormData
 
 from kalender.accounts.records import KnownCalendar
@@ -28,20 +30,30 @@ def shareable(request: ConsoleRequest, access: Access | None = None) -> list[Kno
 
 
 def new_form(request: ConsoleRequest) -> dict[str, object]:
-    """What the template needs for a new access. A preset only fills the form in."""
+    """What the template needs for a new access.
+
+    A preset only fills the form in. It takes back what the one before filled in, and all else
+    that was typed stays.
+    """
     calendars = shareable(request)
-    filled: list[tuple[str, str]] = []
-    if preset := _PRESETS.get(request.value("preset")):
-        level, permissions, fields = preset
-        filled += fields.items()
-        for calendar in (each for each in calendars if not each.of):
-            filled.append((f"level:{calendar.id}", level))
-            filled += [(f"may:{calendar.id}", permission) for permission in permissions]
-    return {
-        "calendars": calendars,
-        "presets": list(_PRESETS),
-        "preset": FormData([*filled]),
-    }
+    if "preset" in request.form:
+        chosen = request.value("preset")
+        old, new = (_filled_by(name, calendars) for name in (request.value("filled"), chosen))
+        replaced = {"preset", "filled", *(name for name, _ in new if not name.startswith("may:"))}
+        kept = [f for f in request.form.multi_items() if f[0] not in replaced and f not in old]
+        request.form = FormData([*kept, *new, ("filled", chosen)])
+    return {"calendars": calendars, "presets": list(_PRESETS)}
+
+
+def _filled_by(preset: str, calendars: list[KnownCalendar]) -> list[tuple[str, str]]:
+    if preset not in _PRESETS:
+        return []
+    level, permissions, fields = _PRESETS[preset]
+    filled = list(fields.items())
+    for calendar in (each for each in calendars if not each.of):
+        filled.append((f"level:{calendar.id}", level))
+        filled += [(f"may:{calendar.id}", permission) for permission in permissions]
+    return filled
 
 
 def sent_shares(request: ConsoleRequest, access: Access | None = None) -> list[Share]:
@@ -84,16 +96,23 @@ async def create_access(request: ConsoleRequest) -> Access:
 
 
 async def change_access(request: ConsoleRequest, access: Access) -> None:
-    """Save what was edited. The shares come last, so a mistake elsewhere grants nothing."""
+    """Save all that was edited, or nothing. The shares come last, so a failure grants nothing."""
     accesses, shares = request.gateway.accesses, sent_shares(request, access)
-    last_day = request.edited("last_day")
+    directory, last_day = request.directory, request.edited("last_day")
     expires = parse_expiry((last_day or "").strip() or "never", request.now)
-    for calendar in request.directory.calendars():
-        name, slug = (request.edited(f"{part}:{calendar.id}") for part in ("title", "slug"))
-        if (name, slug) != (None, None):
-            await request.directory.customise(calendar, name=name, slug=slug)
     typed = {name: request.edited(name) for name in ("past", "ahead", "note", "ask")}
-    await configure(accesses, access, **typed)
+    calendars = directory.calendars()
+    async with AsyncExitStack() as undo:  # Only storing a slug shows whether it is taken.
+        for calendar in calendars:
+            if (slug := request.edited(f"slug:{calendar.id}")) is not None:
+                await directory.customise(calendar, slug=slug)
+                old = calendar.calendar_id.partition("/")[2]
+                undo.push_async_callback(directory.customise, calendar, slug=old)
+        await configure(accesses, access, **typed)
+        undo.pop_all()
+    for calendar in calendars:
+        if (name := request.edited(f"title:{calendar.id}")) is not None:
+            await directory.customise(calendar, name=name)
     if last_day is not None:
         await accesses.set_expiry(access, expires)
     await accesses.share(access, shares, only=True)

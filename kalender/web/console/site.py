@@ -19,8 +19,8 @@ from kalender.web.console.request import FAILURES, ROOT, ConsoleRequest, Site
 
 Handler = Callable[[ConsoleRequest], Awaitable[Response]]
 
-_FAILED = 422
-"""The status of a kept result that is no page, but an error with its input."""
+_INPUT = 422
+"""The status of a kept result that is no page, but a form's input, with its error if it has one."""
 
 
 def page_routes(
@@ -53,8 +53,8 @@ def page_routes(
         async def handle(request: ConsoleRequest) -> Response:
             name = request.value("result")
             result = site.results.find(_result_secret(request, name)) if name else None
-            if result and result.status_code == _FAILED:
-                _restore_failure(request, result)
+            if result and result.status_code == _INPUT:
+                _restore_input(request, result)
             elif result:
                 return request.redrawn(result)
             elif end:
@@ -90,19 +90,21 @@ async def _once(request: ConsoleRequest, act: Handler) -> Response:
 
     A page that `act` answers with is kept and led to, so that reloading and Back send no form.
     Of a failure only the error and the input are kept, and the page around them is drawn anew.
+    So it is for a preset's button, which fills its form in and never acts.
     A redirect to another site has a code that works once, so for a repeat `act` is asked again.
     """
     if not request.value("once"):
         return await act(request)
 
     async def outcome() -> Response:
+        if "preset" in request.form:
+            return _kept_input(request)
         try:
             return await act(request)
         except StoreError:
             raise
         except FAILURES as error:
-            failure = [str(error), isinstance(error, NeedsForce), request.form.multi_items()]
-            return Response(json.dumps(failure), _FAILED)
+            return _kept_input(request, error)
 
     name = request.form_digest
     response, first = await request.site.results.once(_result_secret(request, name), outcome)
@@ -112,9 +114,15 @@ async def _once(request: ConsoleRequest, act: Handler) -> Response:
     return request.redirect(f"{request.path}?{query}")
 
 
-def _restore_failure(request: ConsoleRequest, kept: Response) -> None:
+def _kept_input(request: ConsoleRequest, error: Exception | None = None) -> Response:
+    kept = [error and str(error), isinstance(error, NeedsForce), request.form.multi_items()]
+    return Response(json.dumps(kept), _INPUT)
+
+
+def _restore_input(request: ConsoleRequest, kept: Response) -> None:
     message, needs_force, fields = json.loads(bytes(kept.body))
-    request.error = NeedsForce(message) if needs_force else OwnerError(message)
+    if message is not None:
+        request.error = NeedsForce(message) if needs_force else OwnerError(message)
     request.form = FormData([(name, value) for name, value in fields])
 
 

@@ -44,6 +44,8 @@ _WORDS_FOR_ADVICE = {
     r"\b(?:the owner (?:can|must) )?run (?=`kalender )": "use ",
     r"(?<=, or with )--keep-copies": "“Keep the copies”",
     r"(?<=this sync, or use )--force": "“Run it anyway”",
+    r"give (another|one) with --port": r"start kalender on \1",
+    r"(?<=without that), or --http": "",
 }
 _CONTEXT = 40
 
@@ -51,15 +53,25 @@ _CONTEXT = 40
 def worded(message: object) -> Markup:
     """A message meant for a terminal as a sentence, with pages and buttons for its commands.
 
-    It may quote an event's text, so all that is not kalender's own advice stays as it is.
+    What it has in “quotation marks” is someone else's text, and stays as it is.
     """
     text = str(message).strip().rstrip(".")
+    pieces = re.split("(“[^”]*”)", text)
+    pieces[0] = _reworded(pieces[0])
+    if re.match(r"(?!kalender\b)[a-z]+:? ", pieces[0]):
+        pieces[0] = pieces[0][0].upper() + pieces[0][1:]
+    return Markup().join(p if n % 2 else _linked(_reworded(p)) for n, p in enumerate(pieces)) + "."
+
+
+def _reworded(text: str) -> str:
     for advice, words in _WORDS_FOR_ADVICE.items():
         text = re.sub(advice, words, text)
-    if re.match(r"(?!kalender\b)[a-z]+:? ", text):
-        text = text[0].upper() + text[1:]
+    return text
+
+
+def _linked(text: str) -> Markup:
     pieces = re.split(r"`(kalender [^`]+)`", text)
-    return Markup().join(_command(p) if n % 2 else p for n, p in enumerate(pieces)) + "."
+    return Markup().join(_command(p) if n % 2 else p for n, p in enumerate(pieces))
 
 
 def _command(command: str) -> Markup:
