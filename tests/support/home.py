@@ -3,9 +3,12 @@
 import asyncio
 import json
 import socket
+import tempfile
 import time
 from contextlib import asynccontextmanager
 from datetime import datetime
+from functools import cache
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import httpx2
@@ -20,6 +23,7 @@ from kalender.gate.access import Share
 from kalender.mcp.native import NATIVE
 from kalender.mcp.server import build_server
 from kalender.settings import Settings
+from kalender.store import Store
 from kalender.web.app import create_app
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -140,9 +144,21 @@ class Home:
                 await serving
 
 
+@cache
+def _empty_database():
+    """Migrating costs more than most tests."""
+    with tempfile.TemporaryDirectory() as folder:
+        Store(Settings(home=folder, time_zone=BERLIN)).close()
+        return (Path(folder) / "kalender.db").read_bytes()
+
+
 @asynccontextmanager
 async def open_home(path, *, start=None, clock=None, extra_plugins=None, **settings):
     """Opening one path twice gives two hosts on one store, as two processes would be."""
+    if not (Path(path).exists() or settings.get("database_url")):
+        Path(path).mkdir(0o700, parents=True)
+        (database := Path(path, "kalender.db")).touch(0o600)
+        database.write_bytes(_empty_database())
     extra = {} if extra_plugins is None else extra_plugins
     given = {"time_zone": BERLIN, "calls_per_minute": 100_000, "writes_per_hour": 100_000}
     async with Gateway(

@@ -1,18 +1,13 @@
 """A home with services in memory, and short ways to manage its syncs."""
 
 import asyncio
-import tempfile
 from contextlib import asynccontextmanager, suppress
-from functools import cache
-from pathlib import Path
 
 from sync.service import Provider, Service
 
-from kalender.settings import Settings
-from kalender.store import Store
 from kalender.sync import manage
 from kalender.sync.rules import Rules
-from support.home import BERLIN, MONDAY, open_home
+from support.home import MONDAY, open_home
 
 
 class Scene:
@@ -69,19 +64,8 @@ class Scene:
         self.services[target].write_faults = []
 
 
-@cache
-def _empty_database():
-    """Migrating costs more than most of these tests."""
-    with tempfile.TemporaryDirectory() as folder:
-        Store(Settings(home=folder, time_zone=BERLIN)).close()
-        return (Path(folder) / "kalender.db").read_bytes()
-
-
 @asynccontextmanager
 async def open_scene(path, services=None, **options):
-    if not (database := path / "kalender.db").exists():
-        path.mkdir(exist_ok=True)
-        database.write_bytes(_empty_database())
     services = {} if services is None else services
     options = {"start": MONDAY, "extra_plugins": {"memory": Provider(services)}} | options
     async with open_home(path, **options) as home:
