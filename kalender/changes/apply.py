@@ -40,6 +40,7 @@ from kalender.store.lease import lease
 from kalender.text import fold
 from kalender.times import place
 
+KEY_REUSED = "This `idempotency_key` was used with other arguments. Use a new one."
 REPLAYED_SECONDS = 86_400
 """A write that still fails after this long is left to the owner."""
 _NEAR = timedelta(days=45)
@@ -149,9 +150,7 @@ class Changes:
         if first is None:
             return None
         if first.arguments != change.arguments:
-            raise Refusal(
-                "conflict", "This `idempotency_key` was used with other arguments. Use a new one."
-            )
+            raise Refusal("conflict", KEY_REUSED)
         if first.stopped and not change.idempotency_key and not await _exists(writer, change):
             return None
         if first.state == "unconfirmed":

@@ -92,6 +92,11 @@ class Plan:
         return {part.change.calendar for part in self.parts}
 
     @property
+    def create_keys(self) -> set[str]:
+        """The digests of its creates' idempotency keys."""
+        return {key for part in self.parts if (key := part.change.idempotency_key)}
+
+    @property
     def expires(self) -> float:
         return self.time + PENDING_SECONDS
 

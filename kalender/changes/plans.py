@@ -14,7 +14,7 @@ from kalender.accounts import approvals
 from kalender.accounts.directory import Directory
 from kalender.accounts.records import KnownCalendar
 from kalender.accounts.writer import Unconfirmed, Writer
-from kalender.changes.apply import REPLAYED_SECONDS, Applied, Changes
+from kalender.changes.apply import KEY_REUSED, REPLAYED_SECONDS, Applied, Changes
 from kalender.changes.change import UNKNOWN_VERSION, Change
 from kalender.changes.journal import as_json
 from kalender.changes.plan import Plan, PlanKind, PlanPart, PlanStore
@@ -109,8 +109,7 @@ class Plans:
             gate.require_active()
             if key and not dry_run and (first := self.store.with_key(key)):
                 if first.digest != digest:
-                    message = "This `idempotency_key` was used with other arguments. Use a new one."
-                    raise Refusal("conflict", message)
+                    raise Refusal("conflict", KEY_REUSED)
                 if first.state == "pending":
                     raise self._approval_pending(first)
                 return self._repeated(first, writers)
@@ -206,6 +205,9 @@ class Plans:
         )
 
     async def _wait(self, plan: Plan) -> NoReturn:
+        for other in self.store.pending() if plan.create_keys else ():
+            if other.digest != plan.digest and other.create_keys & plan.create_keys:
+                raise Refusal("conflict", KEY_REUSED)
         waiting = await self.store.add_pending(replace(plan, state="pending"))
         if waiting.id == plan.id:
             await self._tell(waiting)

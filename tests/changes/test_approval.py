@@ -42,6 +42,19 @@ async def states(assistant):
     return [(c["kind"], c["state"]) for c in (await assistant.list_changes())["changes"]]
 
 
+async def test_a_waiting_create_holds_its_idempotency_key(home, assistant):
+    await asking(home, assistant)
+    booking = {"title": "A", "idempotency_key": "k", **HOUR}
+    change_id = await waits(assistant, "create_event", **booking)
+    assert await waits(assistant, "create_event", **booking) == change_id
+    assert (await assistant.refusal("create_event", **booking | {"title": "B"})).code == "conflict"
+    other = await home.assistant("toy=details,create")
+    await asking(home, other)
+    await waits(other, "create_event", **booking | {"title": "B"})
+    await assistant.undo_change(change_id=change_id)
+    await waits(assistant, "create_event", **booking | {"title": "B"})
+
+
 async def test_a_plan_that_writes_nothing_new_is_not_announced(home, assistant):
     heard = []
 
