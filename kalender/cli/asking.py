@@ -3,8 +3,8 @@
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from contextlib import contextmanager
+from typing import Any
 
 import click
 
@@ -19,24 +19,17 @@ def at_terminal() -> bool:
 
 
 def ask(question: str, *, secret: bool = False, twice: bool = False) -> str:
-    with _interruptible():
-        return str(
-            click.prompt(plain(question), hide_input=secret, confirmation_prompt=twice, err=True)
-        )
+    return _prompt(question, hide_input=secret, confirmation_prompt=twice)
 
 
 def answer(question: str, default: str | None = None, *, secret: bool = False) -> str:
     """Ask at the terminal, or read the next line that was piped in. An empty one is `default`."""
-    with _interruptible():
-        if at_terminal():
-            prompt = partial(click.prompt, hide_input=secret, show_default=False, err=True)
-            return str(prompt(plain(question), default))
+    if at_terminal():
+        return _prompt(question, default=default, hide_input=secret, show_default=False)
+    with _reading():
         click.echo(f"{plain(question)}:", err=True)
         while line := sys.stdin.buffer.readline() if sys.stdin else b"":
-            try:
-                typed = line.decode("utf-8-sig").rstrip("\r\n")
-            except UnicodeDecodeError:
-                raise OwnerError("that answer is not text: pipe it in as UTF-8") from None
+            typed = line.decode("utf-8-sig").rstrip("\r\n")
             if typed or default is not None:
                 return typed or default or ""
     raise OwnerError(
@@ -47,7 +40,7 @@ def answer(question: str, default: str | None = None, *, secret: bool = False) -
 
 def agrees(question: str) -> bool:
     """Ask for yes or no. Enter means no."""
-    with _interruptible():
+    with _reading():
         return click.confirm(plain(question), err=True)
 
 
@@ -69,6 +62,17 @@ def handling(number: int, handler: Callable[..., object] | signal.Handlers) -> I
         signal.signal(number, before)
 
 
-def _interruptible() -> AbstractContextManager[None]:
+def _prompt(question: str, **options: Any) -> str:
+    with _reading():
+        # Some locales pass stray bytes on as surrogates, which encoding finds.
+        return str(click.prompt(plain(question), err=True, **options)).encode().decode()
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
     """asyncio answers Ctrl-C by cancelling its task, which a blocking prompt would not notice."""
-    return handling(signal.SIGINT, signal.default_int_handler)
+    with handling(signal.SIGINT, signal.default_int_handler):
+        try:
+            yield
+        except UnicodeError:
+            raise OwnerError("that answer is not text: give it as UTF-8") from None

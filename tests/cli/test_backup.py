@@ -141,6 +141,15 @@ def test_a_terminal_is_asked_for_the_passphrase(kalender, folders, terminal, fre
     assert "mine/health" in fresh("calendars")
 
 
+def test_an_answer_in_another_encoding_is_refused(kalender, terminal, tmp_path):
+    kalender("account", "add", "local", "own")
+    with terminal("backup", tmp_path / "b") as typing:
+        typing.expect("passphrase for the backup")
+        os.write(typing.side, "öffne dich\n".encode("latin-1") * 2)
+        typing.expect("not text")
+    assert not (tmp_path / "b").exists()
+
+
 def test_a_backup_that_arrives_in_part_is_a_failure(kalender):
     kalender("account", "add", "local", "own")
     (kalender.home / "calendars/own/large").write_bytes(os.urandom(500_000))
