@@ -91,7 +91,7 @@ class Directory:
             )
         except IntegrityError:
             taken = f"{calendar.account.name}/{slug}"
-            raise OwnerError(f"{taken} is another calendar's id: choose another slug") from None
+            raise OwnerError(f"{taken} is another calendar's id: choose another") from None
 
     async def count_write(self, calendar: KnownCalendar, changed: EventRef | None) -> None:
         """Count an attempt to write, and tell the calendar's syncs of an event that it changed."""

@@ -59,7 +59,16 @@ def neighbour():
 
 async def test_back_after_logging_in_leads_to_the_console(home, site, tab):
     link = await login_link(home.gateway, site)
-    await tab.goto(link)
+    await tab.goto(f"{site}/login")
+    for pasted in "a wrong link", link:
+        await tab.get_by_label("Link").fill(pasted)
+        async with tab.expect_navigation():
+            await button(tab, "Use the link").click()
+    await tab.go_back(wait_until="commit")
+    await button(tab, "Log out").click()
+    await expect(tab.get_by_text("You are logged out")).to_be_visible()
+
+    await tab.goto(link := await login_link(home.gateway, site))
     await button(tab, "Open the console").click()
     await tab.wait_for_url(f"{site}/c/*/")
     await tab.go_back(wait_until="commit")
@@ -71,12 +80,41 @@ async def test_back_after_logging_in_leads_to_the_console(home, site, tab):
     await expect(tab.get_by_role("status")).to_contain_text("has been used")
 
 
+async def test_back_after_a_refused_backup_shows_its_form(page):
+    await page.goto(f"{page.url}maintenance")
+    await page.get_by_label("Passphrase", exact=True).fill("one")
+    await page.get_by_label("Passphrase again").fill("two")
+    await button(page, "Download a backup").click()
+    await expect(page.get_by_role("alert")).to_contain_text("same passphrase")
+    await page.get_by_role("link", name="Log", exact=True).click()
+    await page.go_back()
+    await expect(button(page, "Download a backup")).to_be_visible()
+
+
+async def test_the_next_preset_puts_back_what_the_last_one_overwrote(page, calendars):
+    await page.goto(f"{page.url}accesses/new")
+    work = page.get_by_role("group", name="me/work")
+    await work.get_by_role("radio", name="title").check()
+    await work.get_by_label("create").check()
+    await page.get_by_label("Looks back").fill("3d")
+    for preset in "Manage, but ask me", "Find times", "Working hours", "Manage, but ask me":
+        async with page.expect_navigation():
+            await button(page, preset).click()
+        await expect(page.get_by_label("Ask me")).to_have_value("risky")
+        await expect(work.get_by_label("create")).to_be_checked()
+        await expect(work.get_by_label("change")).to_be_checked(checked="Manage" in preset)
+    for label, value in {"Looks back": "3d", "Looks ahead": "", "these hours": ""}.items():
+        await expect(page.get_by_label(label)).to_have_value(value)
+
+
 async def test_the_navigation_fills_its_rows_evenly(page):
     tops = "links => links.map(link => link.offsetTop)"
-    for width in (360, 520, 840, 900, 940, 1260, 1280):
+    whole = "links => links.every(link => link.scrollWidth <= link.clientWidth)"
+    for width in (320, 360, 520, 840, 900, 940, 1260, 1280):
         await page.set_viewport_size({"width": width, "height": 700})
         rows = Counter(await page.locator(".bar nav a").evaluate_all(tops))
         assert len(set(rows.values())) == 1, width
+        assert await page.locator(".bar nav a").evaluate_all(whole), width
         assert await page.evaluate("document.documentElement.scrollWidth") <= width
 
 

@@ -224,12 +224,21 @@ async def test_a_refused_save_stores_no_part_of_itself(home, owner, calendars, m
     await home.assistant("me/work=busy")
     diary, work = calendars["me/diary"].id, calendars["me/work"].id
     sent = {f"title:{diary}": "Other", f"slug:{diary}": "other", "ahead": "7d", "name": "New"}
+    sent |= {f"level:{diary}": "busy", f"level:{work}": "busy"}
     sent |= {"past": "99y"} if mistake == "past" else {f"slug:{work}": "family"}
     gateway = home.gateway
     before = gateway.accesses.all(), gateway.accounts.directory.calendars()
     for path in f"/accesses/{before[0][0].id}", "/accesses/new":
         assert (await owner.submit(path, sent)).status_code == 400
         assert (gateway.accesses.all(), gateway.accounts.directory.calendars()) == before
+
+
+async def test_a_name_that_the_form_no_longer_shows_is_not_saved(home, owner, calendars):
+    diary, before = calendars["me/diary"].id, home.gateway.accounts.directory.calendars()
+    sent = {f"level:{diary}": "title", f"title:{diary}": "Other", f"slug:{diary}": "work"}
+    await owner.submit("/accesses/new", sent | {"name": "New"})
+    assert len(home.gateway.accesses.named("New").shares) == 1
+    assert home.gateway.accounts.directory.calendars() == before
 
 
 async def test_a_preset_keeps_what_was_typed_and_allows_nothing(home, owner, client, calendars):

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any, Protocol
 
@@ -18,7 +18,7 @@ from kalender.actions.owner.machine.known_clients import CLIENTS, Client, Server
 from kalender.actions.owner.machine.leftovers import delete_unused_secrets
 from kalender.errors import OwnerError
 from kalender.gate.access import Access
-from kalender.gate.accesses import Accesses
+from kalender.gate.accesses import Accesses, token_hash
 from kalender.settings import Settings
 
 __all__ = ["CLIENTS", "Client", "named"]
@@ -63,6 +63,8 @@ class Connection:
     """Its working token, if the entry uses HTTP."""
     foreign: str | None = None
     """What else it leads to, if kalender may not replace it unasked."""
+    digest: str = ""
+    """Of the entry, to tell later whether it is still the same."""
 
     @property
     def target(self) -> str:
@@ -85,11 +87,15 @@ def installed() -> list[Client]:
 
 
 def connection(gateway: Gateway, client: Client) -> Connection:
-    """Where the client's entry leads. One that cannot be read leads nowhere."""
+    """Where the client's entry leads. An unreadable one, or a revoked access's, leads nowhere."""
     try:
-        return _connection(gateway, client.read(ENTRY_NAME).entry)
+        entry = client.read(ENTRY_NAME).entry
     except OwnerError:
         return Connection()
+    found = _connection(gateway, entry)
+    if found.access and found.access not in (access.name for access in gateway.accesses.all()):
+        return Connection()
+    return replace(found, digest=token_hash(json.dumps(entry, default=str)))
 
 
 def stdio_server(client: Client, access: Access, variables: dict[str, str]) -> Server:

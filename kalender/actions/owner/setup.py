@@ -236,7 +236,6 @@ def offer(gateway: Gateway, tried: Tried, asked: str = "", *, connect: bool = Tr
     found: dict[str, Recipient] = {}
     for client in clients.installed() if connect else ():
         name = clients.connection(gateway, client).access
-        name = name if name in known else None
         # A client may reach its access in a way that its file does not show, as by the bundle.
         reached = client.name in known and (known[client.name].last_used or client.name == asked)
         recipient = Recipient(name or client.name, client, connects=not (name or reached))

@@ -18,13 +18,15 @@ def clients_here(request: ConsoleRequest) -> list[tuple[clients.Client, clients.
 
 
 async def connect(request: ConsoleRequest) -> Response:
-    """A button changes only the entry that its page showed: `was` says where that led."""
+    """A button changes only the entry that its page showed: `was` is that one's digest."""
     _refuse_demo(request)
     gateway, access = request.gateway, request.access("id")
     client = clients.named(request.value("client"))
     now = clients.connection(gateway, client)
-    if (now.access or now.foreign) and now.target != request.value("was"):
-        raise OwnerError(f"nothing was changed, as {client.title} leads to {now.target} by now")
+    if (now.access or now.foreign) and now.digest != request.value("was"):
+        raise OwnerError(
+            f"nothing was done, as {client.title} has another entry by now, for {now.target}"
+        )
     if request.value("remove"):
         outcome = clients.remove(gateway, client, access.name)
     else:

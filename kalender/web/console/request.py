@@ -134,7 +134,7 @@ class ConsoleRequest:
     @property
     def form_digest(self) -> str:
         """The same only for the same input to the same form of one drawing of a page."""
-        return token_hash(json.dumps([self.path, self.form.multi_items()]))
+        return token_hash(json.dumps([self.path, self.http.url.query, self.form.multi_items()]))
 
     def value(self, name: str) -> str:
         """A parameter of the path, or else of the form, or else of the query."""

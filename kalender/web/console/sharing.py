@@ -11,6 +11,8 @@ from kalender.gate.access import Access, Share
 from kalender.gate.masks import EVERY, Mask
 from kalender.web.console.request import ConsoleRequest
 
+_Fields = list[tuple[str, str]]
+
 _PRESETS = {
     "Find times": ("busy", (), {"past": "7d", "ahead": "8w"}),
     "Working hours": (
@@ -30,22 +32,33 @@ def shareable(request: ConsoleRequest, access: Access | None = None) -> list[Kno
 
 
 def new_form(request: ConsoleRequest) -> dict[str, object]:
-    """What the template needs for a new access.
-
-    A preset only fills the form in. It takes back what the one before filled in, and all else
-    that was typed stays.
-    """
+    """What the template needs for a new access."""
     calendars = shareable(request)
     if "preset" in request.form:
+        fields = [(name, str(value)) for name, value in request.form.multi_items()]
+        typed = _without_preset(fields, _filled_by(request.value("filled"), calendars))
         chosen = request.value("preset")
-        old, new = (_filled_by(name, calendars) for name in (request.value("filled"), chosen))
-        replaced = {"preset", "filled", *(name for name, _ in new if not name.startswith("may:"))}
-        kept = [f for f in request.form.multi_items() if f[0] not in replaced and f not in old]
-        request.form = FormData([*kept, *new, ("filled", chosen)])
+        filled = _with_preset(typed, _filled_by(chosen, calendars))
+        request.form = FormData([*filled, ("filled", chosen)])
     return {"calendars": calendars, "presets": list(_PRESETS)}
 
 
-def _filled_by(preset: str, calendars: list[KnownCalendar]) -> list[tuple[str, str]]:
+def _with_preset(fields: _Fields, preset: _Fields) -> _Fields:
+    """What the preset overwrites is kept as `typed:NAME`. It adds to the permissions."""
+    single = {name for name, _ in preset if not name.startswith("may:")}
+    kept = [(f"typed:{n}" if n in single or (n, v) in preset else n, v) for n, v in fields]
+    return [*kept, *preset]
+
+
+def _without_preset(fields: _Fields, preset: _Fields) -> _Fields:
+    """What was typed before the preset and since. `ask` stays, as a permission to write may."""
+    standing = [field for field in preset if field in fields and field[0] != "ask"]
+    restored = {f"typed:{name}": name for name, _ in standing}
+    kept = ((restored.get(n, n), v) for n, v in fields if (n, v) not in standing)
+    return [(n, v) for n, v in kept if not n.startswith(("typed:", "preset", "filled"))]
+
+
+def _filled_by(preset: str, calendars: list[KnownCalendar]) -> _Fields:
     if preset not in _PRESETS:
         return []
     level, permissions, fields = _PRESETS[preset]
@@ -101,7 +114,8 @@ async def change_access(request: ConsoleRequest, access: Access) -> None:
     directory, last_day = request.directory, request.edited("last_day")
     expires = parse_expiry((last_day or "").strip() or "never", request.now)
     typed = {name: request.edited(name) for name in ("past", "ahead", "note", "ask")}
-    calendars = directory.calendars()
+    # Only at busy does the form show a calendar's name and id.
+    calendars = [c for c in directory.calendars() if request.value(f"level:{c.id}") == "busy"]
     async with AsyncExitStack() as undo:  # Only storing a slug shows whether it is taken.
         for calendar in calendars:
             if (slug := request.edited(f"slug:{calendar.id}")) is not None:

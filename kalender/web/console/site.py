@@ -92,9 +92,8 @@ async def _once(request: ConsoleRequest, act: Handler) -> Response:
     Of a failure only the error and the input are kept, and the page around them is drawn anew.
     So it is for a preset's button, which fills its form in and never acts.
     A redirect to another site has a code that works once, so for a repeat `act` is asked again.
+    A download's form has no `once`, and only its failure is kept.
     """
-    if not request.value("once"):
-        return await act(request)
 
     async def outcome() -> Response:
         if "preset" in request.form:
@@ -106,8 +105,15 @@ async def _once(request: ConsoleRequest, act: Handler) -> Response:
         except FAILURES as error:
             return _kept_input(request, error)
 
+    download = None if request.value("once") else await outcome()
+    if download and download.status_code != _INPUT:
+        return download
+
+    async def to_keep() -> Response:
+        return download or await outcome()
+
     name = request.form_digest
-    response, first = await request.site.results.once(_result_secret(request, name), outcome)
+    response, first = await request.site.results.once(_result_secret(request, name), to_keep)
     if led_to := response.headers.get("location"):
         return response if first or led_to.startswith("/") else await act(request)
     query = urlencode({**request.http.query_params, "result": name})

@@ -46,6 +46,7 @@ _WORDS_FOR_ADVICE = {
     r"(?<=this sync, or use )--force": "“Run it anyway”",
     r"give (another|one) with --port": r"start kalender on \1",
     r"(?<=without that), or --http": "",
+    r"`kalender connect CLIENT [^`]*`": "The command under “By hand” on the access's page",
 }
 _CONTEXT = 40
 

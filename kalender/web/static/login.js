@@ -15,6 +15,9 @@ if (query.has("next")) {
   fill("next", localStorage.next);
 }
 
+// A failed login is the answer to a form, which Back and a reload would ask to send again.
+history.replaceState(null, "");
+
 const { root } = localStorage;
 const hasMessage = query.has("key") || document.querySelector("[role=alert]");
 if (root && !location.pathname.startsWith(root) && !hasMessage) {
