@@ -36,7 +36,7 @@ def backup(file: str, force: bool, no_passphrase: bool, as_json: bool) -> None:
         gateway.store.check_key()
         passphrase = None if no_passphrase else _new_passphrase(settings)
         with progress("Writing the backup"):
-            data = await make_backup(settings.home, gateway.store, passphrase)
+            data = await make_backup(settings, gateway.store, passphrase)
         if path:
             save_backup(data, path)
         else:

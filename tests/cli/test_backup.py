@@ -14,6 +14,7 @@ from kalender.store import migrations
 from kalender.store.backup import restoring
 from kalender.store.tables import metadata
 from support.command import Command
+from support.dav import ics
 from support.home import open_home
 
 
@@ -139,6 +140,32 @@ def test_a_terminal_is_asked_for_the_passphrase(kalender, folders, terminal, fre
         typing.type("open sesame\n")
         typing.expect("Restored")
     assert "mine/health" in fresh("calendars")
+
+
+@pytest.mark.parametrize("keeps_its_own", [False, True])
+def test_files_in_the_home_follow_their_accounts(kalender, noon, tmp_path, keeps_its_own):
+    places = {"file": "family.ics", "vdir": "more/club", "inner": "more/club/a.ics"}
+    places["beside"] = "calendars/choir"
+    for file in "family.ics", "more/club/a.ics", "calendars/choir/a.ics", "more/unnamed.ics":
+        (kalender.home / file).parent.mkdir(parents=True, exist_ok=True)
+        (kalender.home / file).write_text(ics(file, start=noon))
+    for name, place in places.items():
+        kalender("account", "add", "local", name, f"path={kalender.home / place}")
+    (kalender.home / "token").write_text("a long random text")
+    (kalender.home / "settings.toml").write_text('metrics_token_file = "token"')
+    before = kalender("agenda")
+    assert before.count(".ics") == 4
+    kalender("backup", tmp_path / "b")
+    shutil.rmtree(kalender.home)
+
+    new = Command(tmp_path / "new")
+    if keeps_its_own:
+        new.home.mkdir()
+        (new.home / "token").write_text("its own")
+    assert ("keeps its token" in new("restore", tmp_path / "b")) == keeps_its_own
+    assert ((new.home / "token").read_text() == "its own") == keeps_its_own
+    assert new("agenda") == before
+    assert not (new.home / "more/unnamed.ics").exists()
 
 
 def test_an_answer_in_another_encoding_is_refused(kalender, terminal, tmp_path):

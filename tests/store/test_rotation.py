@@ -132,7 +132,7 @@ async def test_rotations_and_backups_take_turns(settings):
                 keys.add(own.secret())
 
         backup, *_ = await asyncio.gather(
-            make_backup(settings.home, other, None), rotate(store), rotate(other)
+            make_backup(settings, other, None), rotate(store), rotate(other)
         )
         assert len(keys) == 7
         assert contents(store, store.key.read()) == [("feedback.message", "'kept'")]

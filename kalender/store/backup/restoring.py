@@ -16,12 +16,14 @@ from sqlalchemy.exc import IntegrityError, InvalidRequestError
 from kalender.errors import OwnerError
 from kalender.settings import Settings
 from kalender.store import migrations
+from kalender.store.backup.named_files import FOLDER, move_named, redirect_accounts
 from kalender.store.backup.passphrase import decrypt, is_encrypted
 from kalender.store.backup.tables import load_tables
 from kalender.store.backup.writing import FORMAT
 from kalender.store.database import Store
 from kalender.store.key import SecretKey
 from kalender.store.tables import metadata
+from kalender.store.vault import Vault
 
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError)
 _OF_THE_OLD_HOME = re.compile(
@@ -34,7 +36,7 @@ def restore_backup(settings: Settings, backup: bytes, passphrase: str) -> list[s
     try:
         zipped = decrypt(backup, passphrase) if is_encrypted(backup) else backup
         with ZipFile(io.BytesIO(zipped)) as archive:
-            revision = _revision(archive)
+            revision, named = _manifest(archive)
             _check_key(settings, _key(archive))
             with (
                 closing(Store(settings)) as store,
@@ -46,8 +48,11 @@ def restore_backup(settings: Settings, backup: bytes, passphrase: str) -> list[s
                 with store.transaction() as db:
                     _check_empty(db, settings.home)
                     load_tables(db, archive, revision)
+                    redirect_accounts(named, db, Vault(_key(archive)), settings.home)
                     notes += _keep_other_key(store.key, _key(archive), way_back)
                     _move_in(staged, settings.home, way_back)
+                    files = Path(folder, "named", FOLDER)
+                    notes += move_named(named, files, settings.home, way_back)
                 way_back.pop_all()
     except (*_DAMAGE, IntegrityError, InvalidRequestError):
         raise OwnerError(
@@ -58,13 +63,24 @@ def restore_backup(settings: Settings, backup: bytes, passphrase: str) -> list[s
     return notes
 
 
-def _revision(archive: ZipFile) -> str:
+def _manifest(archive: ZipFile) -> tuple[str, dict[str, str]]:
+    """The revision of the tables, and the files that accounts and settings name."""
     manifest = json.loads(archive.read("manifest.json"))
     if manifest["format"] > FORMAT or manifest["revision"] > migrations.HEAD:
         raise OwnerError("the backup was written by a newer kalender: upgrade this one")
     if not re.fullmatch(r"(?!0000)[0-9]{4}", manifest["revision"]):
         raise ValueError("no schema revision")
-    return str(manifest["revision"])
+    named = dict(manifest.get("named", {}))
+    for place in named.values():
+        _inside(place)
+    return manifest["revision"], named
+
+
+def _inside(name: str) -> PurePosixPath:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError("a path leaves the home")
+    return path
 
 
 def _key(archive: ZipFile) -> str:
@@ -94,11 +110,8 @@ def _stage(archive: ZipFile, settings: Settings, staged: Path) -> list[str]:
     """Unpack the files beside their places. No entry can become a link or leave the folder."""
     staged.mkdir()
     for entry in archive.infolist():
-        path = PurePosixPath(entry.filename)
-        if path.is_absolute() or ".." in path.parts:
-            raise ValueError("a path leaves the home")
-        if path.parts[0] == "calendars":
-            archive.extract(entry, staged)
+        if (top := _inside(entry.filename).parts[0]) in ("calendars", FOLDER):
+            archive.extract(entry, staged.parent / "named" if top == FOLDER else staged)
     if not settings.secret_key:
         _write_private(staged / "secret.key", archive.read("secret.key"))
     if "settings.toml" not in archive.namelist():

@@ -11,7 +11,9 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from kalender.errors import OwnerError
+from kalender.settings import Settings
 from kalender.store import migrations
+from kalender.store.backup.named_files import FOLDER, find_named, places_to_add
 from kalender.store.backup.passphrase import encrypt
 from kalender.store.backup.tables import dump_tables
 from kalender.store.database import Store
@@ -20,25 +22,28 @@ from kalender.store.lease import key_lease
 FORMAT = 1
 
 
-async def make_backup(home: Path, store: Store, passphrase: str | None) -> bytes:
+async def make_backup(settings: Settings, store: Store, passphrase: str | None) -> bytes:
     """Made in memory, so that with a passphrase the key touches no disk in the clear."""
     if passphrase is not None and not passphrase.strip():
         raise OwnerError("the passphrase is blank, so it would protect nothing")
     async with key_lease(store):
-        archive = await asyncio.to_thread(_archive, home, store)
+        archive = await asyncio.to_thread(_archive, settings, store)
     return await asyncio.to_thread(encrypt, archive, passphrase) if passphrase else archive
 
 
-def _archive(home: Path, store: Store) -> bytes:
+def _archive(settings: Settings, store: Store) -> bytes:
+    home, named = settings.home, find_named(settings, store)
     key, stream = store.secret(), io.BytesIO()
     with ZipFile(stream, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
-        manifest = {"format": FORMAT, "revision": migrations.HEAD}
+        manifest = {"format": FORMAT, "revision": migrations.HEAD, "named": named}
         archive.writestr("manifest.json", json.dumps(manifest))
         archive.writestr("secret.key", f"{key}\n")
         with store.explained():
             dump_tables(store.engine, archive)
-        _add(archive, home, home / "settings.toml")
-        _add(archive, home, home / "calendars")
+        for name in "settings.toml", "calendars":
+            _add(archive, home / name, Path(name))
+        for place in places_to_add(named):
+            _add(archive, home / place, FOLDER / place)
     return stream.getvalue()
 
 
@@ -57,13 +62,13 @@ def save_backup(backup: bytes, file: Path) -> None:
         raise OwnerError(f"{file} was not written: {error.strerror}") from error
 
 
-def _add(archive: ZipFile, home: Path, path: Path) -> None:
+def _add(archive: ZipFile, path: Path, name: Path) -> None:
     """Folders are entries too, since an empty one is an empty calendar."""
     if re.search(r"[\ud800-\udfff]", path.name):
         raise OwnerError(f"the name of {path} is not in UTF-8, as a backup needs it: rename it")
     with suppress(FileNotFoundError):  # An event may be deleted meanwhile.
         if path.is_file() or path.is_dir():
-            archive.write(path, path.relative_to(home))
+            archive.write(path, name)
         if path.is_dir():
             for child in sorted(path.iterdir()):
-                _add(archive, home, child)
+                _add(archive, child, name / child.name)

@@ -25,7 +25,7 @@ async def download_backup(request: ConsoleRequest) -> Response:
         )
     if passphrase != request.value("again"):
         raise OwnerError("give the same passphrase twice")
-    backup = await make_backup(gateway.settings.home, gateway.store, passphrase)
+    backup = await make_backup(gateway.settings, gateway.store, passphrase)
     disposition = f'attachment; filename="kalender-{request.now:%Y-%m-%d}.backup"'
     return Response(backup, 200, {"content-disposition": disposition}, "application/octet-stream")
 
