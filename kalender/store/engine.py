@@ -1,5 +1,6 @@
 """Connecting to SQLite or PostgreSQL."""
 
+import re
 import sqlite3
 from typing import Any
 
@@ -53,8 +54,12 @@ def _url(settings: Settings) -> URL:
     if settings.database_url is None:
         return URL.create("sqlite", database=str(settings.home / "kalender.db"))
     wrong = OwnerError("KALENDER_DATABASE_URL must be postgresql://… or sqlite:///FILE")
+    text = settings.database_url.get_secret_value()
+    # The rest of such a password would be taken for the host, and so be looked up and logged.
+    if re.match(r"[\w+]+://[^:/]*:[^@]*@.*@", text):
+        raise OwnerError("write each @ in the password of KALENDER_DATABASE_URL as %40")
     try:
-        url = make_url(settings.database_url.get_secret_value())
+        url = make_url(text)
     except (ArgumentError, ValueError):
         raise wrong from None
     if url.get_backend_name() in ("postgres", "postgresql"):

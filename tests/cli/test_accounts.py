@@ -233,3 +233,10 @@ def test_doctor_names_a_database_that_is_down(kalender):
 def test_a_services_name_for_a_provider_gets_the_choices(kalender):
     message = kalender.fails("account", "add", "nextcloud", "home")
     assert "caldav, feed, google" in message
+
+
+@pytest.mark.parametrize("password", ["p@ssw0rd", "p@ssw0rd/1", "p@ssw0rd?1"])
+def test_an_at_sign_in_the_databases_password_shows_none_of_it(kalender, password):
+    url = {"KALENDER_DATABASE_URL": f"postgresql://me:{password}@127.0.0.1:{free_port()}/none"}
+    message = kalender.fails("calendars", env=url)
+    assert ("%40" in message, "ssw0rd" in message) == (True, False)
