@@ -34,8 +34,7 @@ async def link_feed(call: Call, secret: str, *, for_kalender: bool) -> bytes:
     zone, today = call.settings.time_zone, call.now.date()
     start, end = today - timedelta(_DAYS_BACK), today + timedelta(_DAYS_AHEAD)
     window = call.gate.within(Window(place(start, zone), place(end, zone), zone))
-    shares = [s for s in call.access.shares.values() if not _loops(call, s, secret, for_kalender)]
-    reader = PartReader(call, shares, window)
+    reader = PartReader(call, _without_loops(call, secret, for_kalender), window)
     entries = [entry async for batch in reader.entries(backwards=False) for entry in batch]
     call.gate.forget_shown()
     first, last = _covered(call, window, reader.sources())
@@ -54,14 +53,20 @@ async def link_feed(call: Call, secret: str, *, for_kalender: bool) -> bytes:
     return bytes(feed.to_ical())
 
 
-def _loops(call: Call, share: Share, secret: str, for_kalender: bool) -> bool:
-    """Whether reading the calendar may wait for this very link, which then would never answer.
+def _without_loops(call: Call, secret: str, for_kalender: bool) -> list[Share]:
+    """The shares, less those whose read may wait for this very link, which then never answers.
 
     A subscription to the link does. Another person's link may, if their kalender is the reader.
     Neither holds any time of the owner's that the link would lack.
     """
-    link = _LINK.search(str(stored_settings(call.accounts, share.calendar.account)))
-    return link is not None and (link[1] == secret or (for_kalender and bool(share.calendar.of)))
+    shares, own = [], []
+    for share in call.access.shares.values():
+        link = _LINK.search(str(stored_settings(call.accounts, share.calendar.account)))
+        if not (link and link[1] == secret):
+            shares.append(share)
+            if not (link and share.calendar.of):
+                own.append(share)
+    return own if for_kalender and own else shares
 
 
 def _covered(call: Call, window: Window, sources: Sequence[Source]) -> tuple[datetime, datetime]:

@@ -24,6 +24,18 @@ async def test_a_link_does_not_read_itself(home, site):
     assert len(home.gateway.log.calls()) == 2, "one fetch to add the account, and this one"
 
 
+async def test_a_link_of_only_another_persons_link_can_be_subscribed_to(home, site):
+    _, sams = await linked(home, site, "Theirs")
+    (feed,) = await home.add_account("feed", "sam", url=sams)
+    await home.gateway.accounts.directory.customise(feed, of="Sam")
+    accesses = home.gateway.accesses
+    passed_on = await accesses.create("passed on", home.shares(["sam=title"]))
+    await home.add_account("feed", "third", url=await create_link(accesses, passed_on, site))
+    assert [event["title"] for event in await week(await home.assistant("third=title"))] == [
+        "Theirs"
+    ]
+
+
 async def test_two_homes_share_each_others_links_back(home, site, tmp_path):
     async with open_home(tmp_path / "sam", start=MONDAY) as sams, sams.served() as other:
         mine, my_url = await linked(home, site, "Mine")
