@@ -269,6 +269,14 @@ def test_an_access_with_a_link_for_people_gets_nothing(kalender, folders, file):
     assert shares(kalender) == {"assistant": ["mine/work=busy"]}
 
 
+@pytest.mark.parametrize("account", ["local", "club"])
+def test_an_access_that_was_made_for_something_else_gets_nothing(kalender, file, account):
+    kalender("account", "add", "local", account)
+    kalender("access", "create", "bot", "--share", f"{account}=busy")
+    kalender("setup", file, **piped("details"))
+    assert shares(kalender)["bot"] == [f"{account}/calendar=busy"]
+
+
 def test_without_answers_nothing_is_stored(kalender, file):
     assert "pipe the answers in" in kalender.fails("setup")
     assert "no mail address, link or path" in kalender.fails("setup", "what?")

@@ -164,8 +164,9 @@ class Outcome:
 
 
 def is_first_visit(accounts: Accounts) -> bool:
-    """Whether the owner has added nothing. The account of a first start has no settings."""
-    return not any(setup.stored_settings(accounts, a) for a in accounts.directory.accounts())
+    """Whether the owner has added nothing. A first start makes `local`, with no settings."""
+    found = accounts.directory.accounts()
+    return not any(each.name != "local" or setup.stored_settings(accounts, each) for each in found)
 
 
 async def find(accounts: Accounts, pasted: str, clues: Clues) -> Draft:
@@ -228,8 +229,8 @@ async def try_draft(
 def offer(gateway: Gateway, tried: Tried, asked: str = "", *, connect: bool = True) -> Offer:
     """Who lacks the account or a connection. `asked` names an access that is connected already.
 
-    Other accesses are left alone once the owner has an account. So is any that has expired, or
-    whose link people may read.
+    Other accesses are left alone once they have a share or the owner has an account. So is any
+    that has expired, or whose link people may read.
     """
     accounts, first = gateway.accounts, is_first_visit(gateway.accounts)
     known = {access.name: access for access in gateway.accesses.all()}
@@ -241,8 +242,8 @@ def offer(gateway: Gateway, tried: Tried, asked: str = "", *, connect: bool = Tr
         recipient = Recipient(name or client.name, client, connects=not (name or reached))
         found.setdefault(recipient.name, recipient)
     for name, access in known.items():
-        general = name == _GENERAL_ACCESS and access.last_used
-        if name == asked or first or general:
+        general = name == _GENERAL_ACCESS and (first or access.last_used)
+        if name == asked or general or (first and not access.shares):
             found.setdefault(name, Recipient(name))
     found = found or {_GENERAL_ACCESS: Recipient(_GENERAL_ACCESS)}
 
