@@ -2,7 +2,7 @@
 
 import click
 
-from kalender.actions.owner import clients
+from kalender.actions.owner import clients, service
 from kalender.actions.owner.accesses import usable_access
 from kalender.actions.owner.machine import launch
 from kalender.app import Gateway
@@ -47,7 +47,7 @@ async def connect(
     if access_name is None:
         raise click.UsageError("--access NAME is missing: `kalender access list` has the names")
     access = usable_access(gateway.accesses, access_name)
-    address = gateway.settings.address(port) if http else None
+    address = service.address(gateway.settings, port) if http else None
     if write:
         done = await clients.write(gateway, client, access, address=address, name=name, force=force)
         _report(client, done, as_json)

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 import click
 
+from kalender.actions.owner import service
 from kalender.app import Gateway
 from kalender.cli.addresses import port_option
 from kalender.cli.asking import ask, at_terminal
@@ -35,7 +36,7 @@ def console(
     whose = f"the demo at {address}, not your own home" if address else f"the home {settings.home}"
 
     async def print_link(gateway: Gateway) -> None:
-        link = await sessions.login_link(gateway, address or settings.address(port))
+        link = await sessions.login_link(gateway, address or service.address(settings, port))
         if as_json:
             print_json({"url": link})
             return

@@ -2,6 +2,7 @@
 
 import click
 
+from kalender.actions.owner import service
 from kalender.actions.owner.accesses import create_link, usable_access
 from kalender.app import Gateway
 from kalender.cli import output
@@ -24,7 +25,7 @@ def link() -> None:
 async def create(gateway: Gateway, name: str, port: int | None, as_json: bool) -> None:
     """Make an access's link, and show it once. An earlier one stops working."""
     access = usable_access(gateway.accesses, name)
-    url = await create_link(gateway.accesses, access, gateway.settings.address(port))
+    url = await create_link(gateway.accesses, access, service.address(gateway.settings, port))
     if as_json:
         print_json({"url": url})
     else:

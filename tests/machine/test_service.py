@@ -211,6 +211,14 @@ def test_homes_share_neither_a_name_nor_a_port(system, tmp_path):
     assert by_hand.read_text() == "[Service]\n"
 
 
+def test_links_lead_to_the_port_of_a_stopped_service(system, kalender):
+    system("linux")
+    kalender("access", "create", "a")
+    register(kalender.home, port := free_port())
+    for command in "console", "link create a", "connect cursor --access a --http":
+        assert f"127.0.0.1:{port}/" in kalender(*command.split())
+
+
 def test_a_server_that_runs_already_keeps_its_port(system, kalender):
     tool = system("linux")
     kalender.home.mkdir()

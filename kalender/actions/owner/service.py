@@ -66,6 +66,14 @@ def status(settings: Settings) -> Status:
     )
 
 
+def address(settings: Settings, port: int | None) -> str:
+    """Where links lead. While no server runs, the service's own port beats the settings'."""
+    if port is None and not settings.running_address():
+        own = _manager(settings.home).variables().get(launch.variable("port"), "")
+        port = int(own) if own.isdecimal() else None
+    return settings.address(port)
+
+
 def install(settings: Settings, port: int | None = None, *, start: bool = True) -> list[str]:
     """Install or renew the service, whole or not at all. Returns sentences for the owner.
 
@@ -199,8 +207,8 @@ def _refuse_claimed(manager: Manager, port: int) -> None:
 
 def _is_served(settings: Settings, port: int) -> bool:
     """Whether it is this home's own server that has the port."""
-    address = settings.running_address()
-    return bool(address and (settings.public_url or address.endswith(f":{port}")))
+    running = settings.running_address()
+    return bool(running and (settings.public_url or running.endswith(f":{port}")))
 
 
 def _listens(host: str, port: int) -> bool:
