@@ -1,6 +1,5 @@
 """The link for people: what an access sees, as an iCalendar feed."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
@@ -22,19 +21,19 @@ from kalender.times import in_zone, place
 
 _DAYS_BACK, _DAYS_AHEAD = 30, 366
 _HOUR = 3600
-_LINK = re.compile(r"/link/([\w-]{43})\.ics")
 _STAMP = datetime(2000, 1, 1, tzinfo=UTC)
 """When an event was changed is hidden below `details`, and the time now would spoil the ETag."""
 _CONTROLS = dict.fromkeys({*range(32), 127} - {9, 10})
 _NOT_IN_A_NAME = {**dict.fromkeys((*range(32), 127), " "), ord('"'): "'"}
 
 
-async def link_feed(call: Call, secret: str, *, for_kalender: bool) -> bytes:
+async def link_feed(call: Call, secret: str) -> bytes:
     """The feed. While a calendar cannot be read it refuses, as missing events would look free."""
     zone, today = call.settings.time_zone, call.now.date()
     start, end = today - timedelta(_DAYS_BACK), today + timedelta(_DAYS_AHEAD)
     window = call.gate.within(Window(place(start, zone), place(end, zone), zone))
-    reader = PartReader(call, _without_loops(call, secret, for_kalender), window)
+    shares = [each for each in call.access.shares.values() if not _subscribes(call, each, secret)]
+    reader = PartReader(call, shares, window)
     entries = [entry async for batch in reader.entries(backwards=False) for entry in batch]
     call.gate.forget_shown()
     first, last = _covered(call, window, reader.sources())
@@ -53,20 +52,9 @@ async def link_feed(call: Call, secret: str, *, for_kalender: bool) -> bytes:
     return bytes(feed.to_ical())
 
 
-def _without_loops(call: Call, secret: str, for_kalender: bool) -> list[Share]:
-    """The shares, less those whose read may wait for this very link, which then never answers.
-
-    A subscription to the link does. Another person's link may, if their kalender is the reader.
-    Neither holds any time of the owner's that the link would lack.
-    """
-    shares, own = [], []
-    for share in call.access.shares.values():
-        link = _LINK.search(str(stored_settings(call.accounts, share.calendar.account)))
-        if not (link and link[1] == secret):
-            shares.append(share)
-            if not (link and share.calendar.of):
-                own.append(share)
-    return own if for_kalender and own else shares
+def _subscribes(call: Call, share: Share, secret: str) -> bool:
+    """Whether the calendar comes from this very link, which would then wait for itself."""
+    return f"/link/{secret}." in str(stored_settings(call.accounts, share.calendar.account))
 
 
 def _covered(call: Call, window: Window, sources: Sequence[Source]) -> tuple[datetime, datetime]:

@@ -16,7 +16,7 @@ def codec_name(typed: str) -> str:
     if not (typed := typed.strip()):
         return ""
     try:
-        b"text".decode(typed, errors="replace")  # This refuses codecs that are not for text.
+        b"text\xff".decode(typed, errors="replace")  # This refuses codecs that are not for text.
     except (LookupError, ValueError):
         raise ValueError("give a character set such as windows-1252 or shift_jis") from None
     return codecs.lookup(typed).name.removesuffix("-sig")

@@ -11,7 +11,7 @@ from kalender.cli.asking import ask, at_terminal, confirm, yes_option
 from kalender.cli.output import json_option, note, print_json, progress, say
 from kalender.cli.running import run
 from kalender.errors import OwnerError
-from kalender.settings import Settings, load_settings, read_secret
+from kalender.settings import FILE_NAME, Settings, load_settings, read_secret
 from kalender.store import rekey
 from kalender.store.backup import is_encrypted, make_backup, restore_backup, save_backup
 
@@ -94,6 +94,10 @@ def restore(file: BinaryIO, as_json: bool) -> None:
     passphrase = _stored_passphrase(settings) if is_encrypted(data) else ""
     with progress("Restoring the backup"):
         notes = restore_backup(settings, data, passphrase)
+    try:
+        load_settings()
+    except OwnerError as error:  # They may name a file that this machine lacks.
+        notes.append(f"Mend its {FILE_NAME} before anything else: {error}")
     if as_json:
         print_json({"home": str(settings.home), "notes": notes})
     else:

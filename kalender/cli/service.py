@@ -1,10 +1,8 @@
 """`kalender service`: running `serve` at login."""
 
-import os
 import threading
 import time
 from dataclasses import asdict
-from pathlib import Path
 
 import click
 
@@ -14,7 +12,7 @@ from kalender.app import Gateway
 from kalender.cli.output import json_option, note, print_json, say
 from kalender.cli.running import with_gateway
 from kalender.cli.serve import serve
-from kalender.settings import Settings, load_settings
+from kalender.settings import Settings, load_settings, owner_home
 
 
 @click.group()
@@ -64,7 +62,7 @@ def uninstall(as_json: bool) -> None:
 @click.pass_context
 def serve_logged(context: click.Context, as_json: bool) -> None:
     """What macOS and Windows start: `serve`, with a log that is kept short."""
-    home = Path(os.environ["KALENDER_HOME"])
+    home = owner_home()
 
     def rotate_often() -> None:
         while True:

@@ -2,7 +2,14 @@
 
 from kalender.settings.address import local_address
 from kalender.settings.files import FILE_NAME, read_secret
-from kalender.settings.model import SECRETS, SHORTEST_KEY, NoTimeZone, Settings, load_settings
+from kalender.settings.model import (
+    SECRETS,
+    SHORTEST_KEY,
+    NoTimeZone,
+    Settings,
+    load_settings,
+    owner_home,
+)
 from kalender.settings.time_zone import parse_time_zone, save_time_zone
 
 __all__ = [
@@ -13,6 +20,7 @@ __all__ = [
     "Settings",
     "load_settings",
     "local_address",
+    "owner_home",
     "parse_time_zone",
     "read_secret",
     "save_time_zone",

@@ -180,10 +180,13 @@ class Settings(BaseSettings):
         )
 
 
+def owner_home() -> Path:
+    return Path(os.environ.get("KALENDER_HOME") or platformdirs.user_data_dir("kalender", False))
+
+
 def load_settings(**given: Any) -> Settings:
     """The settings of the owner's home, or an `OwnerError` that names the one at fault."""
-    home = os.environ.get("KALENDER_HOME") or platformdirs.user_data_dir("kalender", False)
-    given = {"home": home} | given
+    given = {"home": owner_home()} | given
     try:
         return Settings(**given)
     except ValidationError as error:

@@ -57,7 +57,9 @@ def _url(settings: Settings) -> URL:
     text = settings.database_url.get_secret_value()
     # The rest of such a password would be taken for the host, and so be looked up and logged.
     if re.match(r"[\w+]+://[^:/]*:[^@]*@.*@", text):
-        raise OwnerError("write each @ in the password of KALENDER_DATABASE_URL as %40")
+        raise OwnerError(
+            "in KALENDER_DATABASE_URL, write each @ as %40 but the one before the host"
+        )
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):

@@ -26,10 +26,8 @@ def link_route(gateway: Gateway) -> Route:
         if access is None:
             log_refusal(request, "feed link")
             return no_such_link
-        for_kalender = "kalender)" in request.headers.get("User-Agent", "")
         try:
-            read = partial(link_feed, secret=secret, for_kalender=for_kalender)
-            feed = await gateway.run(access, "link", read)
+            feed = await gateway.run(access, "link", partial(link_feed, secret=secret))
         except Refusal as refusal:
             if refusal.code not in _STATUSES:  # The access has ended meanwhile.
                 return no_such_link

@@ -223,6 +223,15 @@ def test_doctor_names_a_failing_sync(kalender, folders):
     assert "`kalender sync run` tries again" in kalender.fails("doctor")
 
 
+def test_doctor_notes_text_in_another_encoding(kalender, noon, tmp_path):
+    (file := tmp_path / "old.ics").write_text(ics("Café", start=noon), "cp1252")
+    kalender("account", "add", "local", "old", f"path={file}")
+    assert "`encoding`" in kalender("doctor")
+    assert "character set" in kalender.fails("account", "login", "old", "encoding=punycode")
+    kalender("account", "login", "old", "encoding=cp1252")
+    assert "`encoding`" not in kalender("doctor")
+
+
 def test_doctor_names_a_database_that_is_down(kalender):
     down = {"KALENDER_DATABASE_URL": f"postgresql://me:hunter2@127.0.0.1:{free_port()}/none"}
     shown = kalender.fails("doctor", env=down)

@@ -142,30 +142,61 @@ def test_a_terminal_is_asked_for_the_passphrase(kalender, folders, terminal, fre
     assert "mine/health" in fresh("calendars")
 
 
-@pytest.mark.parametrize("keeps_its_own", [False, True])
-def test_files_in_the_home_follow_their_accounts(kalender, noon, tmp_path, keeps_its_own):
-    places = {"file": "family.ics", "vdir": "more/club", "inner": "more/club/a.ics"}
-    places["beside"] = "calendars/choir"
-    for file in "family.ics", "more/club/a.ics", "calendars/choir/a.ics", "more/unnamed.ics":
-        (kalender.home / file).parent.mkdir(parents=True, exist_ok=True)
-        (kalender.home / file).write_text(ics(file, start=noon))
-    for name, place in places.items():
-        kalender("account", "add", "local", name, f"path={kalender.home / place}")
-    (kalender.home / "token").write_text("a long random text")
-    (kalender.home / "settings.toml").write_text('metrics_token_file = "token"')
+def put_events(folder, start, *files):
+    for file in files:
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_text(ics(file, start=start))
+
+
+def test_files_in_the_home_follow_their_accounts(kalender, noon, tmp_path):
+    home, alias = kalender.home, tmp_path / "alias"
+    put_events(home, noon, "family.ics", "more/club/a.ics", "calendars/choir/a.ics", "more/not.ics")
+    (home / "more/club/.up").symlink_to("..")
+    alias.symlink_to(home)
+    places = {"file": alias / "family.ics", "vdir": "more/club", "inner": "more/club/a.ics"}
+    for name, place in (places | {"beside": "calendars/choir"}).items():
+        kalender("account", "add", "local", name, f"path={home / place}")
+    (home / "token").write_text("a long random text")
+    (home / "settings.toml").write_text('metrics_token_file = "token"')
     before = kalender("agenda")
     assert before.count(".ics") == 4
     kalender("backup", tmp_path / "b")
-    shutil.rmtree(kalender.home)
+    shutil.rmtree(home)
 
     new = Command(tmp_path / "new")
-    if keeps_its_own:
-        new.home.mkdir()
-        (new.home / "token").write_text("its own")
-    assert ("keeps its token" in new("restore", tmp_path / "b")) == keeps_its_own
-    assert ((new.home / "token").read_text() == "its own") == keeps_its_own
+    (new.home / "more/club").mkdir(parents=True)
+    (tmp_path / "disk").mkdir()
+    (new.home / "calendars").symlink_to(tmp_path / "disk")
+    (new.home / "token").write_text("its own")
+    assert "nothing was restored" in new.fails("restore", tmp_path / "b")
+    assert list(new.home.rglob("*.ics")) == list((tmp_path / "disk").iterdir()) == []
+    (new.home / "token").write_text("a long random text")
+    new("restore", tmp_path / "b")
     assert new("agenda") == before
-    assert not (new.home / "more/unnamed.ics").exists()
+    assert (tmp_path / "disk/choir/a.ics").exists()
+    assert not (new.home / "more/not.ics").exists()
+
+
+def test_the_home_as_a_path_is_backed_up_and_a_link_out_of_it_is_not(kalender, noon, tmp_path):
+    put_events(tmp_path, noon, "home/work/a.ics", "outside/a.ics")
+    (kalender.home / ".khal").symlink_to(tmp_path / "outside")
+    kalender("account", "add", "local", "all", f"path={kalender.home}")
+    kalender("account", "add", "local", "khal", f"path={kalender.home / '.khal'}")
+    kalender("backup", tmp_path / "b")
+    shutil.rmtree(kalender.home / "work")
+    put_events(tmp_path, noon, "outside/later.ics")
+    (new := Command(tmp_path / "new"))("restore", tmp_path / "b")
+    assert new("agenda").count(".ics") == 3
+
+
+def test_no_backup_holds_the_passphrase(kalender, tmp_path):
+    kalender("account", "add", "local", "own")
+    (kalender.home / "pass").write_text("open sesame")
+    (kalender.home / "settings.toml").write_text('backup_passphrase_file = "pass"')
+    kalender("backup", tmp_path / "b", "--no-passphrase")
+    with ZipFile(tmp_path / "b") as archive:
+        assert not any(b"sesame" in archive.read(name) for name in archive.namelist())
+    assert "pass cannot be read" in Command(tmp_path / "new")("restore", tmp_path / "b")
 
 
 def test_an_answer_in_another_encoding_is_refused(kalender, terminal, tmp_path):
@@ -228,6 +259,7 @@ def test_a_bad_backup_leaves_the_home_empty(backup, fresh, tmp_path):
         ({"tables/accesses.jsonl": ""}, "damaged"),
         ({"tables/unheard_of.jsonl": ""}, "damaged"),
         ({"manifest.json": "[]"}, "damaged"),
+        ({"manifest.json": '{"format": 1, "revision": "0002", "named": {"a": "../b"}}'}, "damaged"),
         ({"manifest.json": json.dumps({"format": 1, "revision": "9999"})}, "newer kalender"),
     ):
         backup.write_bytes(good)

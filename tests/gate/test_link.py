@@ -92,6 +92,18 @@ async def test_a_link_is_stable_logged_and_no_token(home):
         assert (await http.get(newer)).status_code == 404
 
 
+async def test_a_link_does_not_read_itself(home):
+    (await Toy().join(home))["work"].add("Mine")
+    assistant, accesses = await home.assistant("toy=title"), home.gateway.accesses
+    async with home.served() as address, httpx.AsyncClient() as http:
+        url = await create_link(accesses, accesses.named(assistant.name), address)
+        await home.add_account("feed", "echo", url=url)
+        await home.reshare(assistant, "toy=title", "echo=title")
+        home.clock.advance(61)
+        assert (await http.get(url)).text.count("SUMMARY:Mine") == 1
+    assert len(home.gateway.log.calls()) == 2, "one fetch to add the account, and this one"
+
+
 async def test_two_homes_find_time_for_both(home, tmp_path):
     (await Toy().join(home))["work"].add("Alex's", "20300305T090000", "20300305T110000")
     async with home.served() as address, open_home(tmp_path / "sam", start=MONDAY) as sams:

@@ -211,12 +211,16 @@ def test_homes_share_neither_a_name_nor_a_port(system, tmp_path):
     assert by_hand.read_text() == "[Service]\n"
 
 
-def test_links_lead_to_the_port_of_a_stopped_service(system, kalender):
+def test_links_lead_to_the_port_of_a_stopped_service(system, kalender, monkeypatch):
     system("linux")
     kalender("access", "create", "a")
     register(kalender.home, port := free_port())
     for command in "console", "link create a", "connect cursor --access a --http":
         assert f"127.0.0.1:{port}/" in kalender(*command.split())
+    with monkeypatch.context() as installing:
+        installing.setenv("KALENDER_PUBLIC_URL", "https://cal.example")
+        register(kalender.home, None)
+    assert kalender.json("link", "create", "a")["url"].startswith("https://cal.example/link/")
 
 
 def test_a_server_that_runs_already_keeps_its_port(system, kalender):

@@ -144,6 +144,9 @@ def _calendar(reading: Reading, other_trouble: str) -> Finding:
             return Finding(known.calendar_id, "note", f"{events}, but {reading.trouble}")
         if other_trouble:
             return Finding(known.calendar_id, "note", f"{events}. Outside those, {other_trouble}")
+        if any("\ufffd" in e.title + e.location + e.description for e in reading.listing.events):
+            advice = "For a feed or a file, set the account's key `encoding`"
+            return Finding(known.calendar_id, "note", f"{events}, some with garbled text. {advice}")
         return Finding(known.calendar_id, "ok", events)
     return Finding(known.calendar_id, "failed", problem)
 

@@ -67,10 +67,13 @@ def status(settings: Settings) -> Status:
 
 
 def address(settings: Settings, port: int | None) -> str:
-    """Where links lead. While no server runs, the service's own port beats the settings'."""
-    if port is None and not settings.running_address():
-        own = _manager(settings.home).variables().get(launch.variable("port"), "")
-        port = int(own) if own.isdecimal() else None
+    """Where links lead. While no server runs, that is where the installed service would be."""
+    if port is None and not (settings.public_url or settings.running_address()):
+        own = _manager(settings.home).variables()
+        if url := own.get(launch.variable("public_url")):
+            return url.rstrip("/")
+        if own.get(launch.variable("port")):
+            return local_address(*_place(own))
     return settings.address(port)
 
 

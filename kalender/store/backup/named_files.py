@@ -1,9 +1,8 @@
 """Files in the home that an account or a setting names, such as an .ics file or a certificate."""
 
 import os
-import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,42 +15,33 @@ from kalender.store.vault import KeyLost, Vault
 
 FOLDER = "files"
 """Where a backup has them, unless they are in `calendars`."""
+_CALENDARS = Path("calendars")
 
 
 def find_named(settings: Settings, store: Store) -> dict[str, str]:
-    """Each path as it is stored, with its place in the home."""
-    files = settings.metrics_token_file, settings.feedback_url_file, settings.backup_passphrase_file
-    texts = [str(file) for file in files if file]
+    """Each path as it is stored, with its place in the home. Links count as what they lead to."""
+    # Not the passphrase's file, or one plain backup would open all the others.
+    texts = [
+        str(file) for file in (settings.metrics_token_file, settings.feedback_url_file) if file
+    ]
     for _, values in _account_settings(store.read(select(accounts)), store.vault):
         texts += (value for value in values.values() if isinstance(value, str))
+    real = {t: Path(os.path.realpath(t)) for t in texts if Path(t).is_absolute() and "\0" not in t}
     return {
-        text: path.relative_to(home).as_posix()
-        for text in texts
-        for home in (settings.home, settings.home.resolve())
-        if home in (path := Path(os.path.normpath(text))).parents
+        text: (place / path.relative_to(folder)).as_posix()
+        for place in (Path(), _CALENDARS)  # The calendars may be on another disk.
+        for text, path in real.items()
+        if path.is_relative_to(folder := (settings.home / place).resolve())
     }
 
 
-def places_to_add(named: Mapping[str, str]) -> list[Path]:
+def places_to_add(named: Mapping[str, str], home: Path) -> list[Path]:
     """Those that lie neither in `calendars` nor in one another."""
-    places = {Path("calendars"), *map(Path, named.values())}
-    return sorted(p for p in places - {Path("calendars")} if places.isdisjoint(p.parents))
-
-
-def move_named(
-    named: Mapping[str, str], staged: Path, home: Path, way_back: ExitStack
-) -> list[str]:
-    """Put the unpacked files into the home, over none that is there. Returns notes."""
-    notes = []
-    for place in (place for place in places_to_add(named) if (staged / place).exists()):
-        if os.path.lexists(home / place):
-            notes.append(f"This home keeps its {place}, and the backup's is not restored.")
-            continue
-        (staged / place).chmod(0o700 if (staged / place).is_dir() else 0o600)
-        (home / place).parent.mkdir(0o700, parents=True, exist_ok=True)
-        shutil.move(staged / place, home / place)
-        way_back.callback(shutil.move, home / place, staged / place)
-    return notes
+    places = {_CALENDARS, *map(Path, named.values())}
+    if Path() in places:  # The home itself is a folder of calendars.
+        found = (p for p in home.iterdir() if p.is_dir() or p.suffix.lower() == ".ics")
+        places = (places - {Path()}) | {Path(p.name) for p in found if p.name[0] != "."}
+    return sorted(p for p in places - {_CALENDARS} if places.isdisjoint(p.parents))
 
 
 def redirect_accounts(named: Mapping[str, str], db: Connection, vault: Vault, home: Path) -> None:
@@ -59,7 +49,7 @@ def redirect_accounts(named: Mapping[str, str], db: Connection, vault: Vault, ho
     for account_id, values in _account_settings(db.execute(select(accounts)).all(), vault):
         moved = {k: str(home / named[v]) for k, v in values.items() if str(v) in named}
         if moved:
-            sealed = bytes(vault.seal(values | moved))
+            sealed = vault.seal(values | moved)
             db.execute(update(accounts).where(accounts.c.id == account_id).values(settings=sealed))
 
 

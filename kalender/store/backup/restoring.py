@@ -1,7 +1,9 @@
 """Restoring a backup to an empty home, whole or not at all."""
 
+import filecmp
 import io
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -16,7 +18,7 @@ from sqlalchemy.exc import IntegrityError, InvalidRequestError
 from kalender.errors import OwnerError
 from kalender.settings import Settings
 from kalender.store import migrations
-from kalender.store.backup.named_files import FOLDER, move_named, redirect_accounts
+from kalender.store.backup.named_files import FOLDER, redirect_accounts
 from kalender.store.backup.passphrase import decrypt, is_encrypted
 from kalender.store.backup.tables import load_tables
 from kalender.store.backup.writing import FORMAT
@@ -51,8 +53,7 @@ def restore_backup(settings: Settings, backup: bytes, passphrase: str) -> list[s
                     redirect_accounts(named, db, Vault(_key(archive)), settings.home)
                     notes += _keep_other_key(store.key, _key(archive), way_back)
                     _move_in(staged, settings.home, way_back)
-                    files = Path(folder, "named", FOLDER)
-                    notes += move_named(named, files, settings.home, way_back)
+                    _merge(Path(folder, FOLDER), settings.home, way_back)
                 way_back.pop_all()
     except (*_DAMAGE, IntegrityError, InvalidRequestError):
         raise OwnerError(
@@ -108,10 +109,11 @@ def _check_empty(db: Connection, home: Path) -> None:
 
 def _stage(archive: ZipFile, settings: Settings, staged: Path) -> list[str]:
     """Unpack the files beside their places. No entry can become a link or leave the folder."""
-    staged.mkdir()
+    for folder in staged, staged.with_name(FOLDER):
+        folder.mkdir()
     for entry in archive.infolist():
         if (top := _inside(entry.filename).parts[0]) in ("calendars", FOLDER):
-            archive.extract(entry, staged.parent / "named" if top == FOLDER else staged)
+            archive.extract(entry, staged.parent if top == FOLDER else staged.with_name(FOLDER))
     if not settings.secret_key:
         _write_private(staged / "secret.key", archive.read("secret.key"))
     if "settings.toml" not in archive.namelist():
@@ -155,3 +157,18 @@ def _move_in(staged: Path, home: Path, way_back: ExitStack) -> None:
             way_back.callback(shutil.move, aside, place)
         shutil.move(new, place)
         way_back.callback(shutil.move, place, new)
+
+
+def _merge(new: Path, place: Path, way_back: ExitStack) -> None:
+    """Move calendars and named files in. A folder that is there may be a mount, so it stays."""
+    if new.is_dir() and place.is_dir():
+        for child in sorted(new.iterdir()):
+            _merge(child, place / child.name, way_back)
+    elif not os.path.lexists(place):
+        new.chmod(0o700 if new.is_dir() else 0o600)
+        shutil.move(new, place)
+        way_back.callback(shutil.move, place, new)
+    elif not (place.exists() and filecmp.cmp(new, place, shallow=False)):
+        raise OwnerError(
+            f"nothing was restored, as the backup has another {place} than this home: move it away"
+        )

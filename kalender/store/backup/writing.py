@@ -42,7 +42,7 @@ def _archive(settings: Settings, store: Store) -> bytes:
             dump_tables(store.engine, archive)
         for name in "settings.toml", "calendars":
             _add(archive, home / name, Path(name))
-        for place in places_to_add(named):
+        for place in places_to_add(named, home):
             _add(archive, home / place, FOLDER / place)
     return stream.getvalue()
 
@@ -66,6 +66,8 @@ def _add(archive: ZipFile, path: Path, name: Path) -> None:
     """Folders are entries too, since an empty one is an empty calendar."""
     if re.search(r"[\ud800-\udfff]", path.name):
         raise OwnerError(f"the name of {path} is not in UTF-8, as a backup needs it: rename it")
+    if path.is_symlink() and path.parent.resolve().is_relative_to(os.path.realpath(path)):
+        return  # A link to a folder that it is in has no end.
     with suppress(FileNotFoundError):  # An event may be deleted meanwhile.
         if path.is_file() or path.is_dir():
             archive.write(path, name)
