@@ -10,7 +10,7 @@ from kalender.actions.owner import pending as owner
 from kalender.changes import plan
 from kalender.errors import OwnerError
 from kalender.mcp.google import GOOGLE
-from kalender.provider import Unavailable
+from kalender.provider import Forbidden, Unavailable
 from support.home import HOUR, MONDAY, open_home
 from support.toy import INVITATION, MEETING, Toy, week
 
@@ -208,6 +208,15 @@ async def test_a_request_goes_on_waiting_while_its_service_is_down(home, toy, as
     toy.heal()
     await approve(home, change_id)
     assert len(toy["work"]) == 1
+
+
+async def test_a_request_that_its_service_refuses_is_closed(home, toy, assistant):
+    await asking(home, assistant)
+    change_id = await waits(assistant, "create_event", title="x", **HOUR)
+    toy.fail("create_event", Forbidden("no"))
+    with pytest.raises(OwnerError, match=r"could not be made.*It is closed"):
+        await approve(home, change_id)
+    assert waiting(home) == []
 
 
 async def test_only_so_many_wait(home, toy, assistant, monkeypatch):

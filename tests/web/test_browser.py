@@ -105,6 +105,10 @@ async def test_the_next_preset_puts_back_what_the_last_one_overwrote(page, calen
         await expect(work.get_by_label("change")).to_be_checked(checked="Manage" in preset)
     for label, value in {"Looks back": "3d", "Looks ahead": "", "these hours": ""}.items():
         await expect(page.get_by_label(label)).to_have_value(value)
+    await page.get_by_label("Ask me").select_option("always")
+    async with page.expect_navigation():
+        await button(page, "Manage, but ask me").click()
+    await expect(page.get_by_label("Ask me")).to_have_value("always")
 
 
 async def test_the_navigation_fills_its_rows_evenly(page):
@@ -591,6 +595,14 @@ async def test_a_forced_run_asks_and_is_not_repeated_by_a_reload(home, page, cal
     await publish_and_withdraw()
     await page.reload()
     assert len(list((tmp_path / "calendars/diary").glob("*.ics"))) == 27
+
+    await button(page, "Run now").click()
+    await button(page, "Run it anyway…").click()
+    (tmp_path / "calendars/family/Swimming.ics").unlink()
+    home.clock.advance(61)
+    await button(page, "Run it anyway").click()
+    await expect(page.get_by_text("suddenly empty").first).to_be_visible()
+    assert len(list((tmp_path / "calendars/diary").glob("*.ics"))) == 27, "more than was shown"
 
 
 async def test_a_long_event_in_a_week_with_a_clock_change(home, page, calendars):

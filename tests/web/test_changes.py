@@ -8,7 +8,7 @@ import pytest
 from playwright.async_api import expect
 
 from kalender.actions.owner.health import examine
-from kalender.actions.owner.wording import format_recurrence, format_reminder
+from kalender.actions.owner.wording import format_recurrence, format_reminder, format_span
 from kalender.provider import Diverged
 from kalender.web.sessions import login_link
 from support.command import Command
@@ -98,6 +98,22 @@ async def test_a_move_is_one_change_with_only_what_differs(home, owner, toy):
         ("toy/work", "Go")
     ) == 1
     assert "Chess" not in str(await week(mover))
+
+
+async def test_a_later_move_has_to_be_undone_first(home, owner, toy):
+    (club,) = await home.add_account("local", "club")
+    mover = await home.assistant("toy=details,change", "club=details,change")
+    made = await mover.create_event(title="Go", calendar_id="toy/work", **HOUR)
+    edit = await mover.update_event(event_id=made["event_id"], title="Chess")
+    move = await mover.update_event(event_id=made["event_id"], move_to=club.calendar_id)
+    before = await week(mover)
+    for change in made, edit:
+        page = await owner.submit(f"/changes/undo?id={change['change_id']}", {"force": "yes"})
+        assert "moved to club/calendar: undo that move first" in page.text
+    assert await week(mover) == before
+    for change in move, edit:
+        await owner.submit(f"/changes/undo?id={change['change_id']}")
+    assert [e["calendar_id"] for e in await week(mover) if e["title"] == "Go"] == ["toy/work"]
 
 
 async def test_an_undo_names_what_the_event_now_overlaps(owner, assistant):
@@ -245,3 +261,12 @@ def test_rules_and_reminders_are_put_in_words():
         assert format_recurrence(line, BERLIN) == words
     reminders = ["at the start", "90 minutes before", "1 day before", "9 hours after"]
     assert list(map(format_reminder, (0, 90, 1440, -540))) == reminders
+
+
+def test_a_time_that_a_clock_change_repeats_names_its_zone():
+    start = datetime.fromisoformat("2030-10-27T00:45Z")
+    spans = [format_span(start, start + timedelta(minutes=n), BERLIN) for n in (30, 90)]
+    assert [span.partition(", ")[2] for span in spans] == [
+        "02:45 CEST to 02:15 CET",
+        "02:45 CEST to 03:15",
+    ]

@@ -68,7 +68,8 @@ def format_share(share: Share) -> str:
 def read_only_notes(shares: Iterable[Share]) -> list[str]:
     """A sentence for each share that allows writes which its calendar cannot take."""
     return [
-        f"{share.calendar_id} is read-only at its provider, so nothing can be written there."
+        f"{share.calendar_id} is {'read-only at' if share.calendar.present else 'gone from'} its "
+        "provider, so nothing can be written there."
         for share in shares
         if share.may("create") and not share.calendar.writable
     ]

@@ -133,6 +133,13 @@ def find_record(journal: Journal, directory: Directory, change_id: str) -> Chang
     raise OwnerError(f"there is no change {change_id}: `kalender changes` lists the last 30 days")
 
 
+def later_changes(journal: Journal, change: Change) -> list[Change]:
+    """The changes that were made to the same event or series through kalender, the latest first."""
+    refs = {part.ref for part in journal.parts(change)}
+    ids = dict.fromkeys(part.change for part in journal.parts_since(change) if part.ref in refs)
+    return list(filter(None, map(journal.get, reversed(ids))))
+
+
 async def undo(call: Call, record: ChangeRecord, *, force: bool) -> Done:
     """Take any access's change back, with the owner's own call. May raise `NeedsForce`."""
     change, journal = record.change, call.changes.journal
@@ -142,6 +149,8 @@ async def undo(call: Call, record: ChangeRecord, *, force: bool) -> Done:
         raise OwnerError("this is an undo that stopped halfway: retry it, or dismiss it")
     if not record.calendar.present:
         raise OwnerError(f"{record.calendar.calendar_id} is gone from its account")
+    if there := _moved_since(call, change):  # Forced, it would take back half of that move.
+        raise OwnerError(f"the event has since been moved to {there}: undo that move first")
     try:
         outcome = await write.undo(call, change.id, force=force)
     except Refusal as refusal:
@@ -181,6 +190,22 @@ async def dismiss(journal: Journal, record: ChangeRecord) -> None:
     """Stop trying an unfinished change, and leave its calendar as it is."""
     _require_unfinished(record)
     await journal.dismiss(record.change)
+
+
+def _moved_since(call: Call, change: Change) -> str:
+    """The id of the calendar to which a later change moved the event, or an empty string."""
+    journal = call.changes.journal
+    for each in journal.of_plan(change.id) or [change]:
+        for later in later_changes(journal, each):
+            plan = later.plan not in (None, each.plan) and call.plans.store.get(later.plan or "")
+            parts = plan.parts if plan and later.kind == "delete" else ()
+            index = {part.index for part in parts if part.change.id == later.id}
+            moves = (p for p in parts if p.index in index and isinstance(p.request, MoveRequest))
+            copies = list(filter(None, (journal.get(part.change.id) for part in moves)))
+            for copy in records_of(copies, call.accounts.directory):
+                if copy.change.state == "done" and copy.calendar.present:
+                    return copy.calendar.calendar_id
+    return ""
 
 
 def _require_unfinished(record: ChangeRecord) -> None:

@@ -6,8 +6,7 @@ from datetime import tzinfo
 
 from kalender.accounts.hub import Accounts
 from kalender.accounts.writer import Writer
-from kalender.actions.owner.changes import ChangeRecord, records_of
-from kalender.changes.change import Change
+from kalender.actions.owner.changes import ChangeRecord, later_changes, records_of
 from kalender.changes.journal import Journal
 from kalender.errors import OwnerError
 from kalender.provider import Event, ProviderError
@@ -42,7 +41,7 @@ async def losses_of(
         with suppress(ProviderError, OwnerError):
             found += await _own_event(await accounts.writer(each.calendar), each)
     for each in series:
-        later = [change for change in _later(journal, each.change) if change not in changes]
+        later = [change for change in later_changes(journal, each.change) if change not in changes]
         found += map(LaterEdit, records_of(later, accounts.directory))
         with suppress(ProviderError, OwnerError):
             found += await _other_dates(await accounts.writer(each.calendar), each)
@@ -62,13 +61,6 @@ async def _own_event(writer: Writer, record: ChangeRecord) -> list[LaterEdit]:
         return []
     now = await writer.get(record.event.ref)
     return [LaterEdit(replace(record, before=record.after, after=now))]
-
-
-def _later(journal: Journal, change: Change) -> list[Change]:
-    """The changes that were made to the same series through kalender, the latest first."""
-    refs = {part.ref for part in journal.parts(change)}
-    ids = dict.fromkeys(part.change for part in journal.parts_since(change) if part.ref in refs)
-    return list(filter(None, map(journal.get, reversed(ids))))
 
 
 async def _other_dates(writer: Writer, record: ChangeRecord) -> list[LaterEdit]:

@@ -134,12 +134,14 @@ def _why_not(owner: Call, record: PendingRecord, error: Refusal | ProviderError)
     elif isinstance(error, Unconfirmed):
         why = f"the write is not confirmed ({error}): `kalender changes` shows how it ends"
     elif isinstance(error, ProviderError):
-        why = explain(error, record.parts[0].calendar.account.name if record.parts else "ACCOUNT")
+        account = record.parts[0].calendar.account.name if record.parts else "ACCOUNT"
+        why = f"it could not be made: {explain(error, account)}"
     elif error.code == "not_found":
         why = f"an event of this request is gone, or no longer open to {record.access}"
     else:
         why = f"the request of {record.access} cannot be made now: {error.message}"
     ends = {"pending": "It goes on waiting", "stale": "Nothing was written, and it is closed"}
+    ends["failed"] = "It is closed"
     return ". ".join(filter(None, (why.rstrip("."), ends.get(now.state) if now else None)))
 
 

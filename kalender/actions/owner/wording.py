@@ -41,12 +41,22 @@ def format_day(moment: date) -> str:
     return f"{moment:%a} {moment.day} {moment:%b %Y}"
 
 
+def format_clock(moment: date) -> str:
+    """Such as `09:30`, or `02:30 CEST` in an hour that a clock change repeats."""
+    if (
+        isinstance(moment, datetime)
+        and len({moment.replace(fold=n).utcoffset() for n in (0, 1)}) > 1
+    ):
+        return f"{moment:%H:%M %Z}"
+    return f"{moment:%H:%M}"
+
+
 def format_span(start: datetime | date, end: datetime | date, zone: tzinfo) -> str:
     """An event's or slot's time in `zone`. An all-day event's `end` is the day after its last."""
     start, end = in_zone(start, zone), in_zone(end, zone)
     if isinstance(start, datetime) and isinstance(end, datetime):
         end_day = "" if end.date() == start.date() else f"{format_day(end)}, "
-        return f"{format_day(start)}, {start:%H:%M} to {end_day}{end:%H:%M}"
+        return f"{format_day(start)}, {format_clock(start)} to {end_day}{format_clock(end)}"
     last = end - timedelta(1)
     return format_day(start) + (f" to {format_day(last)}" if last > start else ", all day")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
+from kalender.actions.owner.wording import format_clock
 from kalender.gate.entry import Entry
 
 STEP_MINUTES = 5
@@ -29,10 +30,10 @@ class Block:
         """Its time on that day, as a first part and one that a narrow block may leave out."""
         start, end = self.entry.start, self.entry.end
         if _minute(start, day) < 0:
-            return f"until {end:%H:%M}", ""
+            return f"until {format_clock(end)}", ""
         if _minute(end, day) > 1440:
-            return f"from {start:%H:%M}", ""
-        return f"{start:%H:%M}", f"\N{EN DASH}{end:%H:%M}"
+            return f"from {format_clock(start)}", ""
+        return format_clock(start), f"\N{EN DASH}{format_clock(end)}"
 
     def overlaps(self, other: "Block") -> bool:
         return self.top < other.bottom and other.top < self.bottom

@@ -44,7 +44,9 @@ def new_form(request: ConsoleRequest) -> dict[str, object]:
 
 
 def _with_preset(fields: _Fields, preset: _Fields) -> _Fields:
-    """What the preset overwrites is kept as `typed:NAME`. It adds to the permissions."""
+    """What the preset overwrites is kept as `typed:NAME`. It adds to permissions and to `ask`."""
+    if ("ask", "always") in fields:
+        preset = [field for field in preset if field[0] != "ask"]
     single = {name for name, _ in preset if not name.startswith("may:")}
     kept = [(f"typed:{n}" if n in single or (n, v) in preset else n, v) for n, v in fields]
     return [*kept, *preset]

@@ -59,7 +59,8 @@ async def show(
     request: ConsoleRequest, report: manage.Report | None = None, **preview: Any
 ) -> Response:
     sync = _sync(request)
-    return request.page("sync", sync=sync, rules=_as_typed(sync.rules), report=report, **preview)
+    rules, stops = _as_typed(sync.rules), _stops(report or sync)
+    return request.page("sync", sync=sync, rules=rules, report=report, stops=stops, **preview)
 
 
 async def change(request: ConsoleRequest) -> Response:
@@ -76,11 +77,13 @@ async def change(request: ConsoleRequest) -> Response:
 
 
 async def run(request: ConsoleRequest) -> Response:
+    """Force is for the stop that the page showed. At any other, the run stops to ask again."""
+    accounts, sync = request.gateway.accounts, _sync(request)
     dry_run, force = (request.value("how") == how for how in ("preview", "force"))
-    report = await manage.run(
-        request.gateway.accounts, _sync(request), dry_run=dry_run, force=force
-    )
-    return await show(request, report)
+    if force:
+        stops = _stops(await manage.run(accounts, sync, dry_run=True))
+        force = bool(stops) and set(stops) <= set(request.form.getlist("shown"))
+    return await show(request, await manage.run(accounts, sync, dry_run=dry_run, force=force))
 
 
 async def pause(request: ConsoleRequest) -> Response:
@@ -111,6 +114,11 @@ async def remove(request: ConsoleRequest) -> Response:
     return request.redirect(
         "/syncs", "; ".join(["The sync is removed", copies, *removal.notes]) + "."
     )
+
+
+def _stops(state: manage.Report | Sync) -> list[str]:
+    """Why a run holds writes back that the owner can force."""
+    return [said for said in (*state.error.split("; "), *state.notes) if "--force" in said]
 
 
 def _seen(reports: list[manage.Report], chosen: str) -> str:
