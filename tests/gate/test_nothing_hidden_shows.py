@@ -272,7 +272,9 @@ async def both_transcripts(folder, shares, narrowing, events, hidden_fails, with
             await home.gateway.accounts.close()
             written = (core.changes, core.plans, core.created_events, core.written_texts)
             await home.gateway.store.write(*map(delete, written))
-            feed = await home.gateway.run(accesses.named(access.name), "link", link_feed)
+            feed = await home.gateway.run(
+                accesses.named(access.name), "link", partial(link_feed, secret="s")
+            )
             ids = (f"{number:020x}" for number in itertools.count())
             with (
                 patch("kalender.changes.prepare.new_id", ids.__next__),
