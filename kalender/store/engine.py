@@ -8,7 +8,6 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from kalender.errors import OwnerError
-from kalender.installation import driver_hint
 from kalender.settings import Settings
 
 # A lease lasts as long as its connection, so the server has to notice a machine that vanished.
@@ -35,6 +34,8 @@ def connect(settings: Settings) -> Engine:
     try:
         return create_engine(url, connect_args=arguments, pool_pre_ping=True, **options)
     except ImportError as error:
+        from kalender.installation import driver_hint  # It would slow every start.
+
         raise OwnerError(f"PostgreSQL needs its driver: {driver_hint()}") from error
 
 
