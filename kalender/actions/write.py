@@ -94,7 +94,10 @@ async def undo(call: Call, change_id: str, *, force: bool = False) -> Outcome:
     change_id = change_id.strip()
     change = call.changes.journal.get(change_id)
     plan = call.plans.store.get(change.plan or "" if change else change_id)
-    if plan is None and not (change and change.plan):
+    if plan is None and not call.access.id:
+        left = [change] if change else call.changes.journal.of_plan(change_id)
+        changes = _without_plan(left) or [change_id]
+    elif plan is None and not (change and change.plan):
         changes = [change_id]
     elif plan is None or call.access.id not in ("", plan.access):
         raise no_such_change()
@@ -137,6 +140,18 @@ async def _to_undo(call: Call, plan: Plan, part: Change | None) -> list[str]:
     if not written:
         raise no_such_change()
     return [change.id for change in written if change.state != "undone"] or [written[0].id]
+
+
+def _without_plan(parts: Sequence[Change]) -> list[str]:
+    """The ids to undo where no plan is stored: one goes when any of its accounts is removed."""
+    if any(part.summary.moved for part in parts):
+        raise Refusal(
+            "unsupported",
+            "A move cannot be undone once an account that took part in it, or in its plan, is "
+            "removed. The event stays where it is.",
+        )
+    written = [part for part in parts if part.kind != "respond"]
+    return [part.id for part in [p for p in written if p.state != "undone"] or written[:1]]
 
 
 def _parts(call: Call, request: Request) -> list[Request]:

@@ -45,7 +45,7 @@ async def prepare_undo(
     chained = chained or (change.kind == "delete" and bool(change.summary.moved_from))
     if force:
         parts += await _unconfirmed_half(preparer, change) if parts else []
-        parts = _with_later_parts(parts, journal.parts_since(change))
+        parts = with_later_parts(parts, journal.parts_since(change))
     # The versions are read first, so that no edit can slip in behind the checks.
     present = {
         ref: (await writer.get(ref), await writer.snapshot(ref))
@@ -117,7 +117,7 @@ async def _unconfirmed_half(preparer: Preparer, change: Change) -> list[Part]:
     return [Part(ref, None, UNKNOWN_VERSION, change.id, 1) for ref in found - {named.ref.series}]
 
 
-def _with_later_parts(parts: list[Part], later: list[Part]) -> list[Part]:
+def with_later_parts(parts: list[Part], later: list[Part]) -> list[Part]:
     """Add all parts of each later change that wrote to one of these events, or to one it made."""
     found = list(parts)
     for part in later:

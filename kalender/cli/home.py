@@ -95,7 +95,7 @@ def restore(file: BinaryIO, as_json: bool) -> None:
     with progress("Restoring the backup"):
         notes = restore_backup(settings, data, passphrase)
     try:
-        load_settings()
+        load_settings(backup_passphrase=None)  # That one may be set for this command alone.
     except OwnerError as error:  # They may name a file that this machine lacks.
         notes.append(f"Mend its {FILE_NAME} before anything else: {error}")
     if as_json:

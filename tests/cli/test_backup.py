@@ -157,7 +157,7 @@ def test_files_in_the_home_follow_their_accounts(kalender, noon, tmp_path):
     for name, place in (places | {"beside": "calendars/choir"}).items():
         kalender("account", "add", "local", name, f"path={home / place}")
     (home / "token").write_text("a long random text")
-    (home / "settings.toml").write_text('metrics_token_file = "token"')
+    (home / "settings.toml").write_text(f"metrics_token_file = '{home / 'token'}'")
     before = kalender("agenda")
     assert before.count(".ics") == 4
     kalender("backup", tmp_path / "b")
@@ -191,12 +191,13 @@ def test_the_home_as_a_path_is_backed_up_and_a_link_out_of_it_is_not(kalender, n
 
 def test_no_backup_holds_the_passphrase(kalender, tmp_path):
     kalender("account", "add", "local", "own")
-    (kalender.home / "pass").write_text("open sesame")
-    (kalender.home / "settings.toml").write_text('backup_passphrase_file = "pass"')
+    (kalender.home / "calendars/pass").write_text("open sesame")
+    (kalender.home / "settings.toml").write_text('backup_passphrase_file = "calendars/pass"')
     kalender("backup", tmp_path / "b", "--no-passphrase")
     with ZipFile(tmp_path / "b") as archive:
         assert not any(b"sesame" in archive.read(name) for name in archive.namelist())
-    assert "pass cannot be read" in Command(tmp_path / "new")("restore", tmp_path / "b")
+    new = Command(tmp_path / "new", backup_passphrase="open sesame")
+    assert "pass cannot be read" in new("restore", tmp_path / "b")
 
 
 def test_an_answer_in_another_encoding_is_refused(kalender, terminal, tmp_path):
@@ -282,6 +283,14 @@ def test_a_failure_at_the_last_step_takes_the_files_back(backup, fresh, monkeypa
     monkeypatch.setattr(restoring, "_move_in", run_out_of_room)
     assert "No space left" in fresh.fails("restore", backup)
     assert (rows(fresh), files(fresh)) == before
+
+
+def test_a_restore_that_was_killed_after_its_files_can_be_repeated(backup, fresh, kalender):
+    shutil.copytree(kalender.home / "calendars", fresh.home / "calendars")
+    assert "not empty" in fresh.fails("restore", backup)
+    (fresh.home / ".restore-killed").mkdir()
+    fresh("restore", backup)
+    assert fresh("agenda").count("Tea") == 1
 
 
 def test_restored_settings_never_lead_to_the_old_database(backup, fresh, tmp_path):

@@ -116,6 +116,36 @@ async def test_a_later_move_has_to_be_undone_first(home, owner, toy):
     assert [e["calendar_id"] for e in await week(mover) if e["title"] == "Go"] == ["toy/work"]
 
 
+async def test_a_move_of_a_split_off_series_has_to_be_undone_first(home, owner):
+    (own,), (club,) = [await home.add_account("local", name) for name in ("own", "club")]
+    mover = await home.assistant("own=details,change", "club=details,change")
+    series = {"title": "Go", "calendar_id": own.calendar_id, "recurrence": ["FREQ=DAILY;COUNT=4"]}
+    made = await mover.create_event(**series, **HOUR)
+    third = [each for each in await week(mover) if each["title"] == "Go"][2]
+    tail = await mover.update_event(event_id=third["event_id"], scope="following", title="Chess")
+    await mover.update_event(event_id=tail["event_id"], scope="series", move_to=club.calendar_id)
+    page = await owner.submit(f"/changes/undo?id={made['change_id']}", {"force": "yes"})
+    assert "undo that move first" in page.text
+
+
+async def test_a_plan_is_undone_without_an_account_that_was_removed(home, owner, toy):
+    await home.add_account("local", "club")
+    both = await home.assistant("toy=details,change", "club=details,change")
+    parts = [
+        {"tool": "create_event", "arguments": {"title": "Go", "calendar_id": each, **HOUR}}
+        for each in ("toy/work", "club/calendar")
+    ]
+    plan = await both.apply_changes(changes=parts)
+    made = await both.create_event(title="Chess", calendar_id="club/calendar", **HOUR)
+    move = await both.update_event(event_id=made["event_id"], move_to="toy/work")
+    await owner.submit("/accounts/club/remove")
+    await home.gateway.tidy()
+    await owner.submit(f"/changes/undo?id={plan['change_id']}")
+    page = await owner.submit(f"/changes/undo?id={move['change_id']}")
+    assert "A move cannot be undone" in page.text
+    assert {"Go", "Chess"} & {each["title"] for each in await week(both)} == {"Chess"}
+
+
 async def test_an_undo_names_what_the_event_now_overlaps(owner, assistant):
     (event,) = await week(assistant)
     deleted = await assistant.delete_event(event_id=event["event_id"], scope="occurrence")

@@ -17,6 +17,7 @@ from kalender.changes.journal import Journal
 from kalender.changes.plan import PlanStore
 from kalender.changes.preview import expected
 from kalender.changes.request import MoveRequest
+from kalender.changes.undo import with_later_parts
 from kalender.errors import OwnerError, Refusal
 from kalender.provider import Event, ProviderError
 
@@ -134,9 +135,10 @@ def find_record(journal: Journal, directory: Directory, change_id: str) -> Chang
 
 
 def later_changes(journal: Journal, change: Change) -> list[Change]:
-    """The changes that were made to the same event or series through kalender, the latest first."""
-    refs = {part.ref for part in journal.parts(change)}
-    ids = dict.fromkeys(part.change for part in journal.parts_since(change) if part.ref in refs)
+    """Those that a forced undo takes back with it, the latest first."""
+    own = journal.parts(change)
+    later = with_later_parts(own, journal.parts_since(change))[len(own) :]
+    ids = dict.fromkeys(part.change for part in later)
     return list(filter(None, map(journal.get, reversed(ids))))
 
 

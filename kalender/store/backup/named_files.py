@@ -20,7 +20,6 @@ _CALENDARS = Path("calendars")
 
 def find_named(settings: Settings, store: Store) -> dict[str, str]:
     """Each path as it is stored, with its place in the home. Links count as what they lead to."""
-    # Not the passphrase's file, or one plain backup would open all the others.
     texts = [
         str(file) for file in (settings.metrics_token_file, settings.feedback_url_file) if file
     ]

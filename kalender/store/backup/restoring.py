@@ -9,6 +9,7 @@ import shutil
 import tempfile
 import zlib
 from contextlib import ExitStack, closing
+from itertools import product
 from pathlib import Path, PurePosixPath
 from zipfile import BadZipFile, ZipFile
 
@@ -40,15 +41,16 @@ def restore_backup(settings: Settings, backup: bytes, passphrase: str) -> list[s
         with ZipFile(io.BytesIO(zipped)) as archive:
             revision, named = _manifest(archive)
             _check_key(settings, _key(archive))
+            killed = list(settings.home.glob(".restore-*"))
             with (
                 closing(Store(settings)) as store,
                 tempfile.TemporaryDirectory(dir=settings.home, prefix=".restore-") as folder,
                 ExitStack() as way_back,
             ):
                 staged = Path(folder, "new")
-                notes = _stage(archive, settings, staged)
+                notes = _stage(archive, settings, staged, named)
                 with store.transaction() as db:
-                    _check_empty(db, settings.home)
+                    _check_empty(db, settings.home, resuming=bool(killed))
                     load_tables(db, archive, revision)
                     redirect_accounts(named, db, Vault(_key(archive)), settings.home)
                     notes += _keep_other_key(store.key, _key(archive), way_back)
@@ -59,7 +61,7 @@ def restore_backup(settings: Settings, backup: bytes, passphrase: str) -> list[s
         raise OwnerError(
             "the file is damaged or was not written by `kalender backup`, so nothing was restored"
         ) from None
-    for left in settings.home.glob(".restore-*"):  # By one that was killed, with a key in it.
+    for left in killed:  # Each has a key in it.
         shutil.rmtree(left, ignore_errors=True)
     return notes
 
@@ -96,18 +98,21 @@ def _check_key(settings: Settings, key: str) -> None:
         )
 
 
-def _check_empty(db: Connection, home: Path) -> None:
-    """A home that was only looked at has a database and perhaps a key, and is still empty."""
+def _check_empty(db: Connection, home: Path, *, resuming: bool) -> None:
+    """A home that was only looked at has a database and perhaps a key, and is still empty.
+
+    A restore that was killed may also have moved calendars in.
+    """
     tables = (table for table in metadata.sorted_tables if table.name != "facts")
     has_rows = any(db.scalar(select(1).select_from(table).limit(1)) for table in tables)
-    if has_rows or any((home / "calendars").glob("*")):
+    if has_rows or (not resuming and any((home / "calendars").glob("*"))):
         raise OwnerError(
             f"the home {home} or its database is not empty, and a restore overwrites nothing: "
             "set KALENDER_HOME to a new folder, and any KALENDER_DATABASE_URL to a new database"
         )
 
 
-def _stage(archive: ZipFile, settings: Settings, staged: Path) -> list[str]:
+def _stage(archive: ZipFile, settings: Settings, staged: Path, named: dict[str, str]) -> list[str]:
     """Unpack the files beside their places. No entry can become a link or leave the folder."""
     for folder in staged, staged.with_name(FOLDER):
         folder.mkdir()
@@ -121,6 +126,9 @@ def _stage(archive: ZipFile, settings: Settings, staged: Path) -> list[str]:
     # Left as they are, those lines would lead the new home back to the old database and key.
     stored = archive.read("settings.toml").removeprefix(b"\xef\xbb\xbf")
     text = _OF_THE_OLD_HOME.sub(rb"# \g<0>", stored)
+    # In these settings, a relative path starts at the home.
+    for (path, place), quote in product(named.items(), "\"'"):
+        text = text.replace(f"{quote}{path}{quote}".encode(), json.dumps(place).encode())
     notes = [
         f"The {name.decode().lower()} in the backup's settings is commented out."
         for name in _OF_THE_OLD_HOME.findall(stored)

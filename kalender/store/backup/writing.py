@@ -33,6 +33,7 @@ async def make_backup(settings: Settings, store: Store, passphrase: str | None) 
 
 def _archive(settings: Settings, store: Store) -> bytes:
     home, named = settings.home, find_named(settings, store)
+    secret = settings.backup_passphrase_file  # In a plain backup, it would open all the others.
     key, stream = store.secret(), io.BytesIO()
     with ZipFile(stream, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
         manifest = {"format": FORMAT, "revision": migrations.HEAD, "named": named}
@@ -41,9 +42,9 @@ def _archive(settings: Settings, store: Store) -> bytes:
         with store.explained():
             dump_tables(store.engine, archive)
         for name in "settings.toml", "calendars":
-            _add(archive, home / name, Path(name))
+            _add(archive, home / name, Path(name), secret)
         for place in places_to_add(named, home):
-            _add(archive, home / place, FOLDER / place)
+            _add(archive, home / place, FOLDER / place, secret)
     return stream.getvalue()
 
 
@@ -62,10 +63,12 @@ def save_backup(backup: bytes, file: Path) -> None:
         raise OwnerError(f"{file} was not written: {error.strerror}") from error
 
 
-def _add(archive: ZipFile, path: Path, name: Path) -> None:
+def _add(archive: ZipFile, path: Path, name: Path, secret: Path | None) -> None:
     """Folders are entries too, since an empty one is an empty calendar."""
     if re.search(r"[\ud800-\udfff]", path.name):
         raise OwnerError(f"the name of {path} is not in UTF-8, as a backup needs it: rename it")
+    if secret and path.name == secret.name and path.resolve() == secret.resolve():
+        return
     if path.is_symlink() and path.parent.resolve().is_relative_to(os.path.realpath(path)):
         return  # A link to a folder that it is in has no end.
     with suppress(FileNotFoundError):  # An event may be deleted meanwhile.
@@ -73,4 +76,4 @@ def _add(archive: ZipFile, path: Path, name: Path) -> None:
             archive.write(path, name)
         if path.is_dir():
             for child in sorted(path.iterdir()):
-                _add(archive, child, name / child.name)
+                _add(archive, child, name / child.name, secret)
