@@ -177,6 +177,8 @@ async def test_from_first_use_to_a_first_agenda(extension, server, page, tmp_pat
             await page.context.clear_cookies()
             await page.goto(where.partition("/setup")[0] + "/accesses")
             await press("Log in on this computer")
+            # Its script leads on to this, which would overtake a link opened in the same tab.
+            await page.wait_for_url("**/c/*/login?*opened=yes")
             await page.goto(await link(2))
             await press("Open the console")
             await expect(page).to_have_url(re.compile("/accesses$"))
