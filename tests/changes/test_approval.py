@@ -170,7 +170,8 @@ async def test_a_stale_request_says_what_changed(home, toy, assistant, single):
     await asking(home, assistant)
     change_id = await waits(assistant, "delete_event", **single)
     toy["work"].edit(b"LOCATION:Room", b"LOCATION:Garden")
-    with pytest.raises(OwnerError, match=r"Single” has changed .*: “Room” → “Garden”.*closed"):
+    told = r"“Single” has changed .*location: “Room” → “Garden”.*closed"
+    with pytest.raises(OwnerError, match=told):
         await approve(home, change_id)
     assert (len(toy["work"]), await states(assistant)) == (1, [("delete", "stale")])
 

@@ -149,9 +149,10 @@ async def test_a_plan_is_undone_without_an_account_that_was_removed(home, owner,
 async def test_an_undo_names_what_the_event_now_overlaps(owner, assistant):
     (event,) = await week(assistant)
     deleted = await assistant.delete_event(event_id=event["event_id"], scope="occurrence")
-    await assistant.create_event(title="Don”t run `kalender sync list`", **HOUR)
+    await assistant.create_event(title="Don”t run `kalender sync list` --force in `main`", **HOUR)
     page = await owner.submit(f"/changes/undo?id={deleted['change_id']}", follow_redirects=True)
-    assert "overlaps “Don&#34;t run `kalender sync list`” (Mon 4 Mar 2030, 09:00 to" in page.text
+    title = "“Don&#34;t run `kalender sync list` --force in `main`”"
+    assert f"It now overlaps {title} (Mon 4 Mar 2030, 09:00 to 10:00)" in page.text
     assert "undone already" in (await owner.submit(f"/changes/undo?id={deleted['change_id']}")).text
 
 
