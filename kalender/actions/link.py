@@ -32,8 +32,7 @@ async def link_feed(call: Call, secret: str) -> bytes:
     zone, today = call.settings.time_zone, call.now.date()
     start, end = today - timedelta(_DAYS_BACK), today + timedelta(_DAYS_AHEAD)
     window = call.gate.within(Window(place(start, zone), place(end, zone), zone))
-    shares = [each for each in call.access.shares.values() if not _subscribes(call, each, secret)]
-    reader = PartReader(call, shares, window)
+    reader = PartReader(call, _without_itself(call, secret), window)
     entries = [entry async for batch in reader.entries(backwards=False) for entry in batch]
     call.gate.forget_shown()
     first, last = _covered(call, window, reader.sources())
@@ -52,9 +51,16 @@ async def link_feed(call: Call, secret: str) -> bytes:
     return bytes(feed.to_ical())
 
 
-def _subscribes(call: Call, share: Share, secret: str) -> bool:
-    """Whether the calendar comes from this very link, which would then wait for itself."""
-    return f"/link/{secret}." in str(stored_settings(call.accounts, share.calendar.account))
+def _without_itself(call: Call, secret: str) -> list[Share]:
+    """The shares, less any subscription to this very link, which would wait for itself."""
+    shares = call.access.shares.values()
+    accounts = {share.calendar.account.id: share.calendar.account for share in shares}
+    subscribed = {
+        account.id
+        for account in accounts.values()
+        if f"/link/{secret}." in str(stored_settings(call.accounts, account))
+    }
+    return [share for share in shares if share.calendar.account.id not in subscribed]
 
 
 def _covered(call: Call, window: Window, sources: Sequence[Source]) -> tuple[datetime, datetime]:

@@ -139,7 +139,7 @@ async def _to_undo(call: Call, plan: Plan, part: Change | None) -> list[str]:
         written = [change for change in written if index[change.id] == index.get(part.id)]
     if not written:
         raise no_such_change()
-    return [change.id for change in written if change.state != "undone"] or [written[0].id]
+    return _not_undone(written)
 
 
 def _without_plan(parts: Sequence[Change]) -> list[str]:
@@ -150,8 +150,13 @@ def _without_plan(parts: Sequence[Change]) -> list[str]:
             "A move cannot be undone once an account that took part in it, or in its plan, is "
             "removed. The event stays where it is.",
         )
-    written = [part for part in parts if part.kind != "respond"]
-    return [part.id for part in [p for p in written if p.state != "undone"] or written[:1]]
+    return _not_undone([part for part in parts if part.kind != "respond"])
+
+
+def _not_undone(written: Sequence[Change]) -> list[str]:
+    """Their ids. If all are undone, the first's, whose undo then says so."""
+    left = [change for change in written if change.state != "undone"]
+    return [change.id for change in left or written[:1]]
 
 
 def _parts(call: Call, request: Request) -> list[Request]:

@@ -197,17 +197,25 @@ async def dismiss(journal: Journal, record: ChangeRecord) -> None:
 def _moved_since(call: Call, change: Change) -> str:
     """The id of the calendar to which a later change moved the event, or an empty string."""
     journal = call.changes.journal
-    for each in journal.of_plan(change.id) or [change]:
-        for later in later_changes(journal, each):
-            plan = later.plan not in (None, each.plan) and call.plans.store.get(later.plan or "")
-            parts = plan.parts if plan and later.kind == "delete" else ()
-            index = {part.index for part in parts if part.change.id == later.id}
-            moves = (p for p in parts if p.index in index and isinstance(p.request, MoveRequest))
-            copies = list(filter(None, (journal.get(part.change.id) for part in moves)))
-            for copy in records_of(copies, call.accounts.directory):
-                if copy.change.state == "done" and copy.calendar.present:
-                    return copy.calendar.calendar_id
-    return ""
+    copies = [
+        copy
+        for each in journal.of_plan(change.id) or [change]
+        for later in later_changes(journal, each)
+        if later.kind == "delete" and later.plan != each.plan
+        for copy in _moved_copies(call, later)
+    ]
+    there = (copy.calendar for copy in records_of(copies, call.accounts.directory))
+    return next((calendar.calendar_id for calendar in there if calendar.present), "")
+
+
+def _moved_copies(call: Call, delete: Change) -> list[Change]:
+    """The standing copy of the move that this delete is a part of, if it is one."""
+    plan = call.plans.store.get(delete.plan or "")
+    parts = plan.parts if plan else ()
+    index = {part.index for part in parts if part.change.id == delete.id}
+    moves = (p for p in parts if p.index in index and isinstance(p.request, MoveRequest))
+    copies = (call.changes.journal.get(part.change.id) for part in moves)
+    return [copy for copy in copies if copy and copy.state == "done"]
 
 
 def _require_unfinished(record: ChangeRecord) -> None:

@@ -140,8 +140,11 @@ def _why_not(owner: Call, record: PendingRecord, error: Refusal | ProviderError)
         why = f"an event of this request is gone, or no longer open to {record.access}"
     else:
         why = f"the request of {record.access} cannot be made now: {error.message}"
-    ends = {"pending": "It goes on waiting", "stale": "Nothing was written, and it is closed"}
-    ends["failed"] = "It is closed"
+    ends = {
+        "pending": "It goes on waiting",
+        "stale": "Nothing was written, and it is closed",
+        "failed": "It is closed",
+    }
     return ". ".join(filter(None, (why.rstrip("."), ends.get(now.state) if now else None)))
 
 

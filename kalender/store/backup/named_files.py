@@ -26,11 +26,13 @@ def find_named(settings: Settings, store: Store) -> dict[str, str]:
     for _, values in _account_settings(store.read(select(accounts)), store.vault):
         texts += (value for value in values.values() if isinstance(value, str))
     real = {t: Path(os.path.realpath(t)) for t in texts if Path(t).is_absolute() and "\0" not in t}
+    # The calendars may be on another disk.
+    folders = {place: (settings.home / place).resolve() for place in (Path(), _CALENDARS)}
     return {
         text: (place / path.relative_to(folder)).as_posix()
-        for place in (Path(), _CALENDARS)  # The calendars may be on another disk.
+        for place, folder in folders.items()
         for text, path in real.items()
-        if path.is_relative_to(folder := (settings.home / place).resolve())
+        if path.is_relative_to(folder)
     }
 
 

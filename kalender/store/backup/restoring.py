@@ -114,11 +114,12 @@ def _check_empty(db: Connection, home: Path, *, resuming: bool) -> None:
 
 def _stage(archive: ZipFile, settings: Settings, staged: Path, named: dict[str, str]) -> list[str]:
     """Unpack the files beside their places. No entry can become a link or leave the folder."""
-    for folder in staged, staged.with_name(FOLDER):
-        folder.mkdir()
+    staged.mkdir()
+    (files := staged.with_name(FOLDER)).mkdir()
+    unpacked_in = {FOLDER: files.parent, "calendars": files}  # So both end up in `files`.
     for entry in archive.infolist():
-        if (top := _inside(entry.filename).parts[0]) in ("calendars", FOLDER):
-            archive.extract(entry, staged.parent if top == FOLDER else staged.with_name(FOLDER))
+        if folder := unpacked_in.get(_inside(entry.filename).parts[0]):
+            archive.extract(entry, folder)
     if not settings.secret_key:
         _write_private(staged / "secret.key", archive.read("secret.key"))
     if "settings.toml" not in archive.namelist():

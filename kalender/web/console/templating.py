@@ -58,10 +58,10 @@ def worded(message: object) -> Markup:
     """
     text = str(message).strip().rstrip(".")
     pieces = re.split("(“[^”]*”)", text)
-    pieces[0] = _reworded(pieces[0])
+    pieces[::2] = map(_reworded, pieces[::2])
     if re.match(r"(?!kalender\b)[a-z]+:? ", pieces[0]):
         pieces[0] = pieces[0][0].upper() + pieces[0][1:]
-    return Markup().join(p if n % 2 else _linked(_reworded(p)) for n, p in enumerate(pieces)) + "."
+    return Markup().join(p if n % 2 else _linked(p) for n, p in enumerate(pieces)) + "."
 
 
 def _reworded(text: str) -> str:
